@@ -1,0 +1,1 @@
+"""A few labelled images in; an accurate classifier out, with an honest estimate."""

@@ -1,0 +1,1 @@
+"""Encoders, with their preprocessing and weight files."""

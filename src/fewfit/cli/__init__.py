@@ -1,0 +1,32 @@
+"""The command line: argument parsing and printing. Commands import their work when they run."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from fewfit.errors import FewfitError, InputError
+from fewfit.progress import log
+
+app = typer.Typer(
+    help="Turn a few labelled images into an accurate classifier, with an honest estimate.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and exit with 0 (done), 2 (the input is at fault) or 1 (anything else)."""
+    handler = logging.StreamHandler(sys.stderr)
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    try:
+        app(args=arguments, prog_name="fewfit")
+    except (FewfitError, OSError) as error:
+        print(f"fewfit: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        log.handlers, log.propagate = [], True

@@ -1,0 +1,87 @@
+"""What this machine has. Torch is imported only to confirm a likely accelerator."""
+
+import ctypes
+import os
+import platform
+import re
+import sys
+from functools import cache
+from pathlib import Path
+
+from fewfit.errors import InputError
+
+
+def cores() -> int:
+    """Threads to compute with: the cores this process may use, or OMP_NUM_THREADS if fewer."""
+    usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(usable, int(asked) or usable) if asked.isdigit() else usable
+
+
+@cache
+def _cpuinfo() -> str:
+    if sys.platform != "linux":
+        return ""
+    return Path("/proc/cpuinfo").read_text().split("\n\n")[0]
+
+
+def _has_any(*flags: str) -> bool:
+    return not set(flags).isdisjoint(_cpuinfo().split())
+
+
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 itself. Emulation is slower than float32."""
+    return _has_any("avx512_bf16", "amx_bf16", "bf16")
+
+
+def has_int8_dot() -> bool:
+    """Whether the processor has int8 dot products: VNNI on x86, DotProd on Arm."""
+    return _apple_silicon() or _has_any("avx512_vnni", "avx_vnni", "amx_int8", "asimddp")
+
+
+def processor() -> str:
+    """A line that describes the processor, to go beside a timing."""
+    name = re.search(r"model name\s*: (.*)", _cpuinfo())
+    parts = [name[1] if name else platform.machine(), f"{cores()} cores"]
+    parts += ["bfloat16" if has_bfloat16() else "no bfloat16"]
+    parts += ["int8 dot products" if has_int8_dot() else "no int8 dot products"]
+    return ", ".join(parts)
+
+
+def _apple_silicon() -> bool:
+    return sys.platform == "darwin" and platform.machine() == "arm64"
+
+
+def _has_cuda_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def resolve_device(device: str = "auto") -> str:
+    """Turn `auto`, `cpu`, `cuda`, `cuda:N` or `mps` into the name of a device that is present."""
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise InputError(f"Unknown device {device!r}. Use auto, cpu, cuda, cuda:N or mps.")
+    if device == "cpu" or (device == "auto" and not (_has_cuda_driver() or _apple_silicon())):
+        return "cpu"
+    import torch
+
+    present = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    present = ["cuda", *present] if torch.cuda.is_available() else []
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    if device == "auto":
+        return present[0]
+    if device not in present:
+        raise InputError(f"This machine has no {device} device. Use one of: {', '.join(present)}.")
+    return device
+
+
+def prefers_bfloat16(device: str) -> bool:
+    """Whether bfloat16 is faster than float32 on a resolved device."""
+    if device.startswith("cuda"):
+        import torch
+
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and has_bfloat16()

@@ -1,0 +1,67 @@
+import json
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+from fewfit.cli import main
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+COLOURS = {"blue": (40, 60, 200), "green": (40, 180, 60), "red": (200, 50, 40)}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_store(tmp_path_factory):
+    os.environ["FEWFIT_HOME"] = str(tmp_path_factory.mktemp("store"))
+    os.environ["FEWFIT_CACHE"] = str(tmp_path_factory.mktemp("features"))
+
+
+@pytest.fixture(autouse=True)
+def _empty_feature_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("FEWFIT_CACHE", str(tmp_path_factory.mktemp("features")))
+
+
+@pytest.fixture(scope="session")
+def make_photos():
+    """Write class folders of distinct pictures, each class around one colour."""
+
+    def make(folder, count=5, seed=0, colours=COLOURS):
+        random = np.random.default_rng(seed)
+        for name, colour in colours.items():
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            for number in range(count):
+                blotches = (colour + random.normal(0, 25, (6, 6, 3))).clip(0, 255).astype("uint8")
+                picture = Image.fromarray(blotches).resize((48, 40), Image.Resampling.BICUBIC)
+                picture.save(folder / name / f"{seed}-{number}.png")
+        return folder
+
+    return make
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return Finished(stopped.value.code or 0, *capsys.readouterr())
+
+    return run
