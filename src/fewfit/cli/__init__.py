@@ -1,5 +1,6 @@
 """The command line: argument parsing and printing. Commands import their work when they run."""
 
+import importlib.util
 import logging
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+_COMMANDS = "demo fit predict evaluate teach explain compare export serve train episodes analyse data"
+for _name in _COMMANDS.split():
+    if importlib.util.find_spec(f"fewfit.cli.{_name}"):
+        importlib.import_module(f"fewfit.cli.{_name}").register(app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
