@@ -1,0 +1,1 @@
+"""Held-out scoring: folds, episodes and calibration."""

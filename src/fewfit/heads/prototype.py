@@ -1,0 +1,40 @@
+"""The nearest class mean.
+
+Snell, Swersky and Zemel 2017, "Prototypical Networks for Few-shot Learning" (Euclidean);
+Chen et al. 2021, "Meta-Baseline" (scaled cosine).
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor
+
+from fewfit.heads.geometry import cosine, squared_distance
+from fewfit.heads.protocol import Support
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """Scaled cosine to each class's mean. Gradients reach the features and a tensor `scale`."""
+
+    scale: float | Tensor = 10.0
+    transductive: ClassVar[bool] = False
+
+    def fit(self, support: Support) -> Tensor:
+        return support.class_means()
+
+    def score(self, state: Tensor, queries: Tensor) -> Tensor:
+        return self.scale * cosine(queries, state)
+
+
+@dataclass(frozen=True)
+class EuclideanPrototype:
+    """Minus the squared distance to each class's mean."""
+
+    transductive: ClassVar[bool] = False
+
+    def fit(self, support: Support) -> Tensor:
+        return support.class_means()
+
+    def score(self, state: Tensor, queries: Tensor) -> Tensor:
+        return -squared_distance(queries, state)
