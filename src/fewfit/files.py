@@ -1,7 +1,8 @@
-"""Writing outputs so that a kill or a full disk leaves the earlier one whole."""
+"""Our files: where they are kept, read with care, and written so that a kill loses nothing."""
 
 import ctypes
 import glob
+import json
 import os
 import secrets
 import shutil
@@ -9,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -29,6 +31,28 @@ def store_folder() -> Path:
 
 def _platform_cache() -> Path:
     return platformdirs.user_cache_path("fewfit", appauthor=False)
+
+
+def inside(folder: Path, name: str) -> Path:
+    """A file of a saved folder. A link that leads out of the folder is refused."""
+    path = folder / name
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{path} is a link that leads out of {folder}. Put the file itself there.")
+    if not path.is_file():
+        raise InputError(f"{folder} is incomplete: it lacks {name}. Copy the whole folder again.")
+    return path
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """The fields of a JSON record, less its `format`, which must be no later than `newest`."""
+    try:
+        record = json.loads(path.read_bytes())
+        is_newer = record.pop("format") > newest
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged. Restore it from a copy, or make it again.") from error
+    if is_newer:
+        raise InputError(f"{path} was written by a newer fewfit. Upgrade fewfit to open it.")
+    return record
 
 
 def check_output(path: Path, is_ours: Callable[[Path], bool], kind: str) -> None:

@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fewfit.images.preprocessing import Preprocessing
 
+SPEC_FILE = "backbone.json"
+WEIGHTS_FILE = "backbone.safetensors"
+
 
 class BackboneSpec(BaseModel):
     """Enough to build the network again, given its weights, with no download."""
