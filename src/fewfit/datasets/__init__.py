@@ -1,0 +1,1 @@
+"""Named data sets and benchmarks: their layouts, class splits and decoded arrays."""
