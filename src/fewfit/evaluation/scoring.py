@@ -12,7 +12,7 @@ from fewfit.evaluation.episodes import Episodes
 from fewfit.heads import Head, Support
 
 # Values in one batch of episodes. A processor is fastest when they stay in its cache.
-_CPU_BATCH_VALUES = 2**21
+_CPU_BATCH_VALUES = 2**20
 _ACCELERATOR_BATCH_VALUES = 2**26
 
 

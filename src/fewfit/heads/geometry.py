@@ -1,13 +1,17 @@
 """Lengths, angles and distances between batches of rows."""
 
+import torch
 from torch import Tensor
 
 _TINY = 1e-12
 
+# Queries compared with all others at one time, so that memory stays linear in their number.
+QUERY_CHUNK = 1024
+
 
 def length(rows: Tensor) -> Tensor:
     """[..., rows, 1], never zero."""
-    return rows.norm(dim=-1, keepdim=True).clamp_min(_TINY)
+    return torch.linalg.vector_norm(rows, dim=-1, keepdim=True).clamp_min(_TINY)
 
 
 def unit(rows: Tensor) -> Tensor:
@@ -16,10 +20,12 @@ def unit(rows: Tensor) -> Tensor:
 
 def cosine(rows: Tensor, centres: Tensor) -> Tensor:
     """[..., rows, width] and [..., centres, width] to [..., rows, centres]."""
-    return rows @ unit(centres).mT / length(rows)
+    return (unit(centres) @ rows.mT / length(rows).mT).mT
 
 
-def squared_distance(rows: Tensor, centres: Tensor) -> Tensor:
-    """[..., rows, width] and [..., centres, width] to [..., rows, centres]."""
-    lengths = length(rows).square() + length(centres).square().mT
-    return (lengths - 2 * (rows @ centres.mT)).clamp_min(0)
+def closeness(centres: Tensor, rows: Tensor) -> Tensor:
+    """Minus the squared distance, but for a term in the row alone: [..., centres, rows].
+
+    A softmax over a few centres is several times faster when they are not the last axis.
+    """
+    return 2 * (centres @ rows.mT) - centres.square().sum(-1, keepdim=True)

@@ -6,6 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 import torch
 from torch import Tensor
 
+from fewfit.heads.geometry import unit
+
 
 @dataclass(frozen=True, eq=False)
 class Support:
@@ -18,15 +20,24 @@ class Support:
     def one_hot(self) -> Tensor:
         """[episodes, samples, way], in the features' type."""
         classes = torch.arange(self.way, device=self.labels.device)
-        return (self.labels[..., None] == classes).to(self.features.dtype)
+        return (self.labels[:, None] == classes[:, None]).to(self.features.dtype).mT
 
     def class_means(self) -> Tensor:
         """[episodes, way, width]"""
-        members = self.one_hot()
-        return (members / members.sum(1, keepdim=True)).mT @ self.features
+        members = self.one_hot().mT
+        return members / members.sum(2, keepdim=True) @ self.features
+
+    def balance(self) -> Tensor:
+        """[episodes, samples]: weights that give each class the same total; 1 at equal shots."""
+        shots = self.one_hot().sum(1).gather(1, self.labels)
+        return self.labels.shape[1] / self.way / shots
 
     def with_features(self, features: Tensor) -> "Support":
         return Support(features, self.labels, self.way)
+
+    def normalised(self) -> "Support":
+        """The same support with features of unit length."""
+        return self.with_features(unit(self.features))
 
 
 @runtime_checkable
@@ -41,4 +52,4 @@ class Head(Protocol):
         """Return all that `score` needs to know of the support."""
 
     def score(self, state: Any, queries: Tensor) -> Tensor:
-        """Queries [episodes, queries, width] to logits [episodes, queries, way]. Changes nothing."""
+        """[episodes, queries, width] to logits [episodes, queries, way]. Changes nothing."""

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from fewfit.heads.geometry import cosine, squared_distance
+from fewfit.heads.geometry import closeness, cosine, length
 from fewfit.heads.protocol import Support
 
 
@@ -37,4 +37,4 @@ class EuclideanPrototype:
         return support.class_means()
 
     def score(self, state: Tensor, queries: Tensor) -> Tensor:
-        return -squared_distance(queries, state)
+        return closeness(state, queries).mT - length(queries).square()

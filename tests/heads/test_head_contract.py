@@ -1,0 +1,100 @@
+"""What every head must do."""
+
+import pytest
+import torch
+
+from fewfit.errors import InputError
+from fewfit.heads import HEADS, Head, Support, get_head
+
+every_head = pytest.mark.parametrize("head", HEADS.values(), ids=list(HEADS))
+
+
+def clusters(shots=(3, 3, 3), query=4, width=16, noise=0.1, episodes=3):
+    """A support, queries and their labels, from well separated non-negative classes."""
+    random, way = torch.Generator().manual_seed(0), len(shots)
+    centres = torch.rand(episodes, way, width, generator=random, dtype=torch.float64) ** 3
+    labels = torch.arange(way).repeat_interleave(torch.tensor(shots))
+    answers = torch.arange(way).repeat(query)
+
+    def around(classes):
+        rows = centres[:, classes]
+        return rows + noise * torch.rand(rows.shape, generator=random, dtype=torch.float64)
+
+    return Support(around(labels), labels.expand(episodes, -1), way), around(answers), answers
+
+
+def probabilities(head, support, queries):
+    return head.score(head.fit(support), queries).softmax(-1)
+
+
+@every_head
+@pytest.mark.parametrize("shots", [(1, 1, 1), (1, 8, 2)])
+def test_a_head_separates_easy_classes_at_equal_or_unequal_shots(head, shots):
+    support, queries, answers = clusters(shots)
+    with torch.inference_mode():
+        found = probabilities(
+            head, support.with_features(support.features.float()), queries.float()
+        )
+    assert isinstance(head, Head)
+    assert found.shape == (3, 12, 3)
+    assert (found.argmax(-1) == answers).all()
+
+
+@every_head
+def test_episodes_in_a_batch_do_not_affect_each_other(head):
+    support, queries, _ = clusters(noise=1)
+    alone = probabilities(
+        head, Support(support.features[1:2], support.labels[1:2], 3), queries[1:2]
+    )
+    torch.testing.assert_close(probabilities(head, support, queries)[1:2], alone)
+
+
+@every_head
+def test_the_order_of_images_and_classes_does_not_matter(head):
+    support, queries, _ = clusters(noise=1)
+    turned = Support(support.features.flip(1), (support.labels.flip(1) + 1) % 3, 3)
+    found = probabilities(head, turned, queries.flip(1)).flip(1).roll(-1, dims=2)
+    torch.testing.assert_close(found, probabilities(head, support, queries))
+
+
+@every_head
+def test_a_head_is_transductive_exactly_when_other_queries_change_a_score(head):
+    support, queries, _ = clusters(noise=1)
+    among_all = probabilities(head, support, queries)[:, :2]
+    by_themselves = probabilities(head, support, queries[:, :2])
+    assert head.transductive != torch.allclose(among_all, by_themselves, rtol=0, atol=1e-9)
+
+
+@every_head
+def test_scoring_changes_neither_the_state_nor_the_features(head):
+    support, queries, _ = clusters(noise=1)
+    state = head.fit(support)
+    first = head.score(state, queries)
+    head.score(state, queries[:, :5] + 1)
+    assert torch.equal(head.score(state, queries), first)
+    fresh_support, fresh_queries, _ = clusters(noise=1)
+    assert torch.equal(support.features, fresh_support.features)
+    assert torch.equal(queries, fresh_queries)
+
+
+@every_head
+def test_blank_features_and_a_lone_query_give_finite_scores(head):
+    support, queries, _ = clusters()
+    features, lone = support.features.float(), queries[:, :1].float()
+    for rows, query in [(features * 0, lone * 0), (features * 1000, lone * -1000)]:
+        assert head.score(head.fit(support.with_features(rows)), query).isfinite().all()
+
+
+@every_head
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_gpu_gives_the_scores_of_the_processor(head):
+    support, queries, _ = clusters(noise=1)
+    moved = Support(support.features.cuda(), support.labels.cuda(), 3)
+    found = probabilities(head, moved, queries.cuda()).cpu()
+    torch.testing.assert_close(found, probabilities(head, support, queries))
+
+
+def test_names_are_matched_loosely_and_an_unknown_one_lists_the_rest():
+    assert get_head("PT_MAP") is get_head("ptmap") is HEADS["pt-map"]
+    with pytest.raises(InputError, match=r"'nearest'.*prototype"):
+        get_head("nearest")
