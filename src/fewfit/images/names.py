@@ -1,0 +1,58 @@
+"""Labels and file names as text: their one normal form, and their form in a spreadsheet."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from fewfit.errors import InputError
+
+_INVISIBLE = dict.fromkeys([0x200B, 0x2060, 0xFEFF])  # zero-width spaces and a stray BOM
+# Leading apostrophes count, so that protecting a cell can always be undone.
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+_SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+def class_name(text: object) -> str:
+    """Composed Unicode with single spaces, so that macOS's and Windows' spellings are one."""
+    valid = str(text).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+    return " ".join(unicodedata.normalize("NFC", valid.translate(_INVISIBLE)).split())
+
+
+def split_name(text: str) -> str | None:
+    """`train`, `val` or `test` for the usual spellings of each, and None for any other text."""
+    return _SPLITS.get(text.strip().casefold())
+
+
+def check_spellings(labels: Iterable[str], where: str) -> None:
+    """Refuse labels that may be one class typed in two ways."""
+    first: dict[str, str] = {}
+    clashes = []
+    for label in sorted(set(labels)):
+        # A set of characters does hold both `a` and `A`.
+        key = label if len(label) == 1 else label.casefold().replace(" ", "")
+        if first.setdefault(key, label) != label:
+            clashes.append(f"{first[key]!r} and {label!r}")
+    if clashes:
+        raise InputError(
+            f"In {where}, some labels differ only in case or spaces: {'; '.join(clashes)}. "
+            "Spell them alike if they are one class, or give them clearly different names."
+        )
+
+
+def protect(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unprotect(cell: str) -> str:
+    """Undo `protect`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
