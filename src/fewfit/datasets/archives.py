@@ -1,5 +1,6 @@
 """Unpacking a tar archive, once, into the store. Zips are read in place."""
 
+import gzip
 import hashlib
 import tarfile
 import zlib
@@ -8,11 +9,8 @@ from pathlib import Path
 from fewfit.datasets.arrays import file_stamp
 from fewfit.errors import InputError
 from fewfit.files import replacing_folder, store_folder
+from fewfit.images import limits
 from fewfit.progress import log
-
-# ImageNet's 1.3 million training images take 150 GB.
-MAX_UNPACKED_BYTES = 200 * 10**9
-MAX_MEMBERS = 2_000_000
 
 
 def unpacked(archive: Path) -> Path:
@@ -27,18 +25,23 @@ def unpacked(archive: Path) -> Path:
 
 
 def _unpack(archive: Path, folder: Path) -> None:
+    plausible = limits.MAX_ARCHIVE_RATIO * archive.stat().st_size
+    room = min(limits.MAX_ARCHIVE_BYTES, max(limits.RATIO_APPLIES_FROM_BYTES, plausible))
     total = 0
     try:
         with tarfile.open(archive) as tar:
             for count, member in enumerate(tar, start=1):
                 total += member.size
-                if total > MAX_UNPACKED_BYTES or count > MAX_MEMBERS:
+                if total > room or count > limits.MAX_ARCHIVE_MEMBERS:
                     raise InputError(
-                        f"{archive} holds over {MAX_UNPACKED_BYTES // 10**9} GB or over "
-                        f"{MAX_MEMBERS:,} files. Unpack it yourself and give the folder."
+                        f"{archive} holds over {room / 1e9:,.0f} GB or over "
+                        f"{limits.MAX_ARCHIVE_MEMBERS:,} files, the limit for an archive of its "
+                        "size. Unpack it yourself and give the folder."
                     )
                 # With no link ever made, no later member can be led out of the folder.
                 if member.isfile():
                     tar.extract(member, folder, set_attrs=False, filter="data")
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+                elif member.issym() or member.islnk():
+                    log.info("Skipped %s in %s: it is a link.", member.name, archive)
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"Cannot unpack {archive}: {error}. Get a sound copy of it.") from error

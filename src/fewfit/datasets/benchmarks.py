@@ -18,6 +18,7 @@ from fewfit.errors import InputError
 from fewfit.images.decode import learn_value_range
 from fewfit.images.imageset import ImageSet
 from fewfit.images.labelled import read_labelled
+from fewfit.images.listing import COPY_MARK
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.progress import log
 
@@ -62,7 +63,7 @@ def load_split(
     benchmark, parts = _read(Path(data), benchmark)
     parts = {name: part for name, part in parts.items() if len(part)}
     if not parts:
-        raise InputError(f"{data} holds no images of {benchmark}. docs/datasets.md has its layout.")
+        raise InputError(f"{data} holds no images of {benchmark}. Check the path and name.")
 
     if split != "all" and benchmark == "folder":
         split, parts = _divide_folder(data, parts, split, trained_on)
@@ -95,7 +96,7 @@ def _read(data: Path, benchmark: str | None) -> tuple[str, dict[str, ImageSet]]:
     root = layouts.data_root(data)
     parts = packed_splits(root)
     if not parts:
-        files = layouts.image_files(root)
+        files = layouts.special_files(root)
         benchmark = benchmark or layouts.omniglot_benchmark(files)
         if benchmark == "omniglot-runs":
             return benchmark, {"test": omniglot.read_runs(files)}
@@ -112,15 +113,26 @@ def _read_classes(root: Path) -> dict[str, ImageSet]:
         first = read.skipped[0]
         log.info("Skipped %d files, such as %s: %s", len(read.skipped), first.path, first.reason)
     parts = {"train": read.train, "val": read.val, "test": read.test}
-    return {name: part for name, part in parts.items() if part is not None}
+    return {name: _without_copies(part) for name, part in parts.items() if part}
+
+
+def _without_copies(images: ImageSet) -> ImageSet:
+    """An episode must not find an augmented copy of a support image among its queries."""
+    names = (getattr(source, "name", "") for source in images.sources)
+    kept = [row for row, name in enumerate(names) if COPY_MARK not in name]
+    if len(kept) == len(images):
+        return images
+    log.info("Left out %d augmented copies, which would leak.", len(images) - len(kept))
+    return images.subset(kept)
 
 
 def _divide_folder(
     data: Path, parts: dict[str, ImageSet], split: str, trained_on: Collection[str] | None
 ) -> tuple[str, dict[str, ImageSet]]:
-    if divides_classes(parts):
-        drawn = {} if "val" in parts else by_seeded_draw(parts["train"], with_test=False)
-        return split, parts | drawn
+    if divides_classes(parts) or parts.keys() in ({"val"}, {"test"}):
+        if "train" in parts and "val" not in parts:
+            return split, parts | by_seeded_draw(parts["train"], with_test=False)
+        return split, parts
     if len(parts) > 1:
         log.info("The splits of %s have the same classes, so their images are pooled.", data)
     images = pooled(parts)

@@ -1,22 +1,24 @@
 """Reading the layouts in which benchmarks are handed round, and telling which one a path holds."""
 
 import csv
-import io
 import re
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from fewfit.datasets import omniglot
 from fewfit.datasets.class_lists import class_key, published_splits
 from fewfit.datasets.class_splits import SPLITS
-from fewfit.datasets.places import folder_of, image_set, parts_of
+from fewfit.datasets.places import image_set, parts_of, text_of
 from fewfit.datasets.reading import locate
 from fewfit.errors import InputError
 from fewfit.images.finding import find_images
 from fewfit.images.imageset import ImageSet
-from fewfit.images.sources import Source
+from fewfit.images.names import split_name
+from fewfit.images.sources import Location
 
 _OMNIGLOT_ZIPS = ("images_background.zip", "images_evaluation.zip", "all_runs.zip")
+_FIRST_FILES = 100
 _CUB_FOLDERS = ("CUB_200_2011/images", "images")
 _FIRST_CUB_CLASS = "001.Black_footed_Albatross"
 
@@ -30,36 +32,44 @@ def data_root(data: Path) -> Path:
     return next(cub, root)
 
 
-def image_files(root: Path) -> list[Source]:
-    """Every image in a folder or zip, and in Omniglot's own zips where the folder has them."""
+def special_files(root: Path) -> list[Location]:
+    """All images under `root` if the first suggest Omniglot or an `images` folder; else none."""
     if root.is_file() and root.suffix.lower() != ".zip":
         return []
+    root = root.absolute()
     zips = [root / name for name in _OMNIGLOT_ZIPS if (root / name).is_file()]
-    return list(dict.fromkeys(find_images([root.absolute(), *(z.absolute() for z in zips)])))
+    found = (file for file in find_images([root, *zips]) if isinstance(file, Location))
+    first = list(islice(found, _FIRST_FILES))
+    if any(_is_omniglot(parts) or parts[-2] == "images" for parts in map(parts_of, first)):
+        return [*first, *found]
+    return []
 
 
-def omniglot_benchmark(files: Sequence[Source]) -> str | None:
-    paths = [parts_of(source) for source in files]
-    if 2 * sum(map(omniglot.is_drawing, paths)) > len(paths):
+def omniglot_benchmark(files: Sequence[Location]) -> str | None:
+    """One alphabet alone, even in split folders, is an ordinary folder of classes."""
+    paths = [parts_of(file) for file in files]
+    alphabets = {parts[-3] for parts in paths if omniglot.is_drawing(parts)}
+    if len(alphabets) > 1 and not all(map(split_name, alphabets)):
         return "omniglot-hard"
-    if paths and all(omniglot.is_run_image(p) or omniglot.is_drawing(p) for p in paths):
-        return "omniglot-runs"
-    return None
+    return "omniglot-runs" if paths and all(map(omniglot.is_run_image, paths)) else None
 
 
-def read_listed_images(files: Sequence[Source]) -> dict[str, ImageSet]:
+def _is_omniglot(parts: Sequence[str]) -> bool:
+    return omniglot.is_drawing(parts) or omniglot.is_run_image(parts)
+
+
+def read_listed_images(files: Sequence[Location]) -> dict[str, ImageSet]:
     """Ravi and Larochelle's layout: `images/`, and a `filename,label` table a split beside it."""
-    images = {parts[-1]: source for source in files if (parts := parts_of(source))[-2] == "images"}
+    images = {file.name: file for file in files if parts_of(file)[-2] == "images"}
     if not images:
         return {}
-    folder = folder_of(next(iter(images.values()))).parent
+    folder = next(iter(images.values())).parent.parent
     splits = {}
     for split in SPLITS:
         table = folder / f"{split}.csv"
         if not table.is_file():
             continue
-        text = table.read_bytes().decode("utf-8-sig", errors="replace")
-        rows = [row for row in csv.reader(io.StringIO(text, newline="")) if row]
+        rows = [row for row in csv.reader(text_of(table).splitlines()) if row]
         if rows[:1] != [["filename", "label"]] or any(len(row) != 2 for row in rows):
             return {}
         if missing := [name for name, _ in rows[1:] if name not in images]:

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from fewfit.datasets.places import folder_of, image_set, parts_of
+from fewfit.datasets.places import image_set, parts_of, text_of
 from fewfit.errors import InputError
 from fewfit.images.imageset import ImageSet
-from fewfit.images.sources import Source
+from fewfit.images.sources import Location
 
 DRAWING_SIZE = 105
 CHARACTERS = {
@@ -52,9 +52,9 @@ def is_run_image(parts: Sequence[str]) -> bool:
     return re.fullmatch(r"run\d\d/(training|test)", "/".join(parts[-3:-1])) is not None
 
 
-def read_characters(sources: Sequence[Source], benchmark: str) -> dict[str, ImageSet]:
+def read_characters(sources: Sequence[Location], benchmark: str) -> dict[str, ImageSet]:
     """The drawings of each split. One that is there both zipped and unpacked counts once."""
-    drawings: dict[tuple[str, str], Source] = {}
+    drawings: dict[tuple[str, str], Location] = {}
     evaluation = set()
     for source in sources:
         if is_drawing(parts := parts_of(source)):
@@ -87,9 +87,9 @@ def _common_split(name: str) -> str:
     return "val" if alphabet in _COMMON_VAL else "train"
 
 
-def read_runs(sources: Sequence[Source]) -> ImageSet:
+def read_runs(sources: Sequence[Location]) -> ImageSet:
     """Each class of each run, as its training image and then its test image."""
-    runs: dict[str, dict[str, Source]] = {}
+    runs: dict[str, dict[str, Location]] = {}
     for source in sources:
         if is_run_image(parts := parts_of(source)):
             runs.setdefault(parts[-3], {}).setdefault("/".join(parts[-3:]), source)
@@ -99,9 +99,9 @@ def read_runs(sources: Sequence[Source]) -> ImageSet:
     return image_set(row for run in rows for row in run)
 
 
-def _read_run(run: str, images: dict[str, Source]) -> list[tuple[Source, str]]:
-    answers = folder_of(next(iter(images.values()))).parent / "class_labels.txt"
-    words = answers.read_bytes().decode(errors="replace").split() if answers.is_file() else []
+def _read_run(run: str, images: dict[str, Location]) -> list[tuple[Location, str]]:
+    answers = next(iter(images.values())).parent.parent / "class_labels.txt"
+    words = text_of(answers).split()
     if sorted(words) != sorted(images) or len(words) % 2:
         raise InputError(
             f"{answers} is missing, or does not pair each test image of {run} with a training "

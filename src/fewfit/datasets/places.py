@@ -1,26 +1,25 @@
 """Where an image lies, the same for a folder and for a zip."""
 
-import zipfile
 from collections.abc import Iterable
-from pathlib import Path
 
 from fewfit.images.imageset import ImageSet
-from fewfit.images.sources import ArchiveMember, Source
+from fewfit.images.limits import MAX_TABLE_BYTES
+from fewfit.images.sources import ArchiveMember, Location, Source, open_binary
 
 
-def parts_of(source: Source) -> tuple[str, ...]:
+def parts_of(source: Location) -> tuple[str, ...]:
     """The folders above an image and then its name. A zip counts as a folder, without `.zip`."""
     if isinstance(source, ArchiveMember):
         return (*source.archive.with_suffix("").parts, *source.member.split("/"))
-    return source.parts if isinstance(source, Path) else ()
+    return source.parts
 
 
-def folder_of(source: Source) -> Path | zipfile.Path:
-    """The folder that holds an image file, from which to open the files beside it."""
-    if isinstance(source, ArchiveMember):
-        return zipfile.Path(source.archive, source.member).parent
-    assert isinstance(source, Path)
-    return source.parent
+def text_of(file: Location) -> str:
+    """A small text file that belongs to a data set; empty if it is not there."""
+    if not file.is_file():
+        return ""
+    with open_binary(file, MAX_TABLE_BYTES) as stream:
+        return stream.read().decode("utf-8-sig", errors="replace")
 
 
 def image_set(rows: Iterable[tuple[Source, str]]) -> ImageSet:

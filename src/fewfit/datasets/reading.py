@@ -20,15 +20,14 @@ def read_data(data: Any, labels: Any = None, groups: Any = None) -> LabelledData
     """Read what `read_labelled` does, and also `mnist` by name, tar archives and packed arrays."""
     if not isinstance(data, str | os.PathLike) or labels is not None:
         return read_labelled(data, labels, groups)
-    path = locate(Path(data))
+    given = Path(os.path.expanduser(data))  # noqa: PTH111 (Path's raises on `~a`)
+    path = locate(given)
     splits = packed_splits(path)
     if not splits:
-        return read_labelled(data if path == Path(data) else path, None, groups)
+        return read_labelled(data if path == given else path, None, groups)
     if groups is not None:
         raise InputError(f"{data} has its own splits and takes no groups. Leave them out.")
-    # A lone test file is all that there is to read, as a lone folder of classes would be.
-    train = splits.pop("train" if "train" in splits else next(iter(splits)))
-    return LabelledData(train, splits.get("val"), splits.get("test"), ())
+    return LabelledData(splits.get("train", ImageSet()), splits.get("val"), splits.get("test"))
 
 
 def locate(data: Path) -> Path:
