@@ -1,0 +1,1 @@
+"""One training loop, with its objectives, batches, recipes and run folders."""

@@ -1,0 +1,62 @@
+"""The two stages of "Detach and Unite", from their settings to an objective and its batches."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from fewfit.backbones.backbone import Backbone
+from fewfit.training.augment import Augmenter
+from fewfit.training.batches import EpisodeBatches, ShuffledBatches
+from fewfit.training.objectives import AdaptiveMetaTransfer, MetaTransfer, Supervised
+from fewfit.training.settings import Augmentation, MetaTraining, Pretraining
+
+
+def pretraining(
+    backbone: Backbone,
+    pixels: np.ndarray,
+    labels: np.ndarray,
+    settings: Pretraining,
+    augmentation: Augmentation,
+    *,
+    rows: np.ndarray | None = None,
+    seed: int = 0,
+) -> tuple[Supervised, ShuffledBatches]:
+    """The supervised stage, with a new linear head."""
+    augmenter = Augmenter(backbone.preprocessing, augmentation, settings.sizes)
+    batches = ShuffledBatches(
+        pixels, labels, batch_size=settings.batch_size, augmenter=augmenter, rows=rows, seed=seed
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        head = nn.Linear(backbone.width, batches.classes)
+    return Supervised(backbone.network, head, settings.label_smoothing), batches
+
+
+def meta_training(
+    backbone: Backbone,
+    head: nn.Module,
+    pixels: np.ndarray,
+    labels: np.ndarray,
+    settings: MetaTraining,
+    augmentation: Augmentation,
+    *,
+    rows: np.ndarray | None = None,
+    seed: int = 0,
+    class_names: tuple[str, ...] | None = None,
+) -> tuple[MetaTransfer, EpisodeBatches]:
+    """The episodic stage. `head` is the one that pre-training trained; only A-MET uses it."""
+    batches = EpisodeBatches(
+        pixels,
+        labels,
+        **settings.model_dump(
+            include={"way", "shot", "query", "episodes_per_epoch", "episodes_per_step"}
+        ),
+        augmenter=Augmenter(backbone.preprocessing, augmentation),
+        rows=rows,
+        seed=seed,
+        class_names=class_names,
+    )
+    metric = settings.model_dump(include={"way", "shot", "scale", "learn_scale"})
+    if settings.method == "amet":
+        return AdaptiveMetaTransfer(backbone.network, head, tau=settings.tau, **metric), batches
+    return MetaTransfer(backbone.network, **metric), batches
