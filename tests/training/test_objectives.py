@@ -1,0 +1,69 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from fewfit.training.batches import EpisodeBatches
+from fewfit.training.devices import single_fabric
+from fewfit.training.loop import train
+from fewfit.training.objectives import AdaptiveMetaTransfer, MetaTransfer
+from fewfit.training.settings import Schedule
+
+WAY, SHOT, RATE = 3, 2, 0.5
+ONE_PLAIN_STEP = Schedule(epochs=1, learning_rate=RATE, momentum=0)
+
+
+@pytest.fixture
+def parts():
+    torch.manual_seed(0)
+    encoder = nn.Sequential(nn.Linear(7, 9), nn.Tanh(), nn.Linear(9, 4))
+    labels = torch.arange(5).repeat(6)
+    batches = EpisodeBatches(
+        torch.randn(30, 7), labels, way=WAY, shot=SHOT, query=4, episodes_per_epoch=1
+    )
+    return encoder, nn.Linear(4, 5), batches, single_fabric("cpu", mixed_precision=False)
+
+
+def test_one_amet_step_is_equations_13b_and_13c(parts):
+    encoder, head, batches, fabric = parts
+    inputs, (labels,) = batches.batch(0, 0, fabric)
+    features, count, tau = encoder(inputs), WAY * SHOT, 0.3
+    classes = labels[:count].unique()
+    prototypes = torch.stack([features[:count][labels[:count] == k].mean(0) for k in classes])
+    cosines = functional.cosine_similarity(features[count:, None], prototypes[None], dim=2)
+    few_shot = functional.cross_entropy(10 * cosines, torch.searchsorted(classes, labels[count:]))
+    base = functional.cross_entropy(head(features[count:]), labels[count:])
+
+    def slope(loss, weight):
+        return torch.autograd.grad(loss, weight, retain_graph=True)[0]
+
+    theta = [w - RATE * (slope(few_shot, w) - tau * slope(base, w)) for w in encoder.parameters()]
+    phi = [w - RATE * slope(base, w) for w in head.parameters()]
+
+    objective = AdaptiveMetaTransfer(encoder, head, way=WAY, shot=SHOT, tau=tau)
+    outcome = train(objective, batches, ONE_PLAIN_STEP, device=fabric)
+    torch.testing.assert_close(list(encoder.parameters()), theta)
+    torch.testing.assert_close(list(head.parameters()), phi)
+    expected = {"loss": few_shot.item(), "adversarial_loss": base.item()}
+    assert outcome.epochs[0].losses == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(("tau", "same"), [(0, True), (0.1, False)])
+def test_amet_moves_the_encoder_as_met_does_only_when_tau_is_zero(parts, tau, same):
+    encoder, head, batches, fabric = parts
+    twin = copy.deepcopy(encoder)
+    schedule = Schedule(epochs=3, head_learning_rate=0.01, weight_decay=5e-4)
+    adaptive = AdaptiveMetaTransfer(encoder, head, way=WAY, shot=SHOT, tau=tau)
+    train(adaptive, batches, schedule, device=fabric)
+    train(MetaTransfer(twin, way=WAY, shot=SHOT), batches, schedule, device=fabric)
+    assert all(map(torch.equal, encoder.parameters(), twin.parameters())) == same
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_the_scale_is_learnt_unless_fixed(parts, learn):
+    encoder, _, batches, fabric = parts
+    objective = MetaTransfer(encoder, way=WAY, shot=SHOT, scale=1, learn_scale=learn)
+    train(objective, batches, ONE_PLAIN_STEP, device=fabric)
+    assert (objective.scale.item() != 1) == learn
