@@ -50,10 +50,10 @@ def test_every_layout_of_mini_imagenet_gives_the_published_classes(tmp_path, mak
         elif layout in ("tables", "zip"):
             for name in names:
                 Image.new("RGB", (8, 8)).save(data / "images" / f"{name}00000001.jpg")
-            rows = "".join(f"{name}00000001.jpg,{name}\n" for name in names)
-            (data / f"{split}.csv").write_text(f"filename,label\n{rows}")
         else:
             make_classes(data / split if layout == "split folders" else data, names, count=1)
+        rows = "".join(f"{name}00000001.jpg,{name}\n" for name in names)
+        (data / f"{split}.csv").write_text(f"filename,label\n{rows}")
     if layout == "zip":
         data = shutil.make_archive(data, "zip", tmp_path, "mini")
     test = load_split(data, "test")

@@ -120,3 +120,11 @@ def test_a_run_without_its_answers_is_named(runs):
 def test_a_missing_half_of_omniglot_is_reported(zipped):
     with pytest.raises(InputError, match="none of the test classes"):
         load_split(zipped / "images_background.zip", "test")
+
+
+@pytest.mark.parametrize("parents", [["."], ["train", "test"]])
+def test_the_characters_of_one_alphabet_are_an_ordinary_folder(tmp_path, make_classes, parents):
+    for parent in parents:
+        make_classes(tmp_path / parent, ["character01", "character02"])
+    split = load_split(tmp_path, "test")
+    assert (split.benchmark, split.classes) == ("folder", ("character01", "character02"))

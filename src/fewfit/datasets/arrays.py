@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ from fewfit.images.sources import ArchiveMember, Source, content_hash, source_na
 from fewfit.progress import log, progress
 
 FORMAT_VERSION = 1
-# Room for the whole of tiered-ImageNet at 84 px, which is 16.5 GB.
+# Room for tiered-ImageNet: some 780,000 images of 21 kB.
 MAX_CACHE_BYTES = 20 * 10**9
 MAP_ABOVE_BYTES = 128 * 2**20
 _CHUNK = 512
@@ -59,7 +60,8 @@ def file_stamp(path: Path) -> str:
 
 def _key(sources: Sequence[Source], preprocessing: Preprocessing) -> str:
     settings = preprocessing.model_dump_json(exclude={"mean", "std"})
-    digest = hashlib.sha256(f"{FORMAT_VERSION} {PIL.__version__} {settings}".encode())
+    decoder = f"{version('fewfit')} {PIL.__version__}"
+    digest = hashlib.sha256(f"{FORMAT_VERSION} {decoder} {settings}".encode())
     archive_stamp = cache(file_stamp)
     for source in sources:
         try:

@@ -102,7 +102,8 @@ def _read(data: Path, benchmark: str | None) -> tuple[str, dict[str, ImageSet]]:
             return benchmark, {"test": omniglot.read_runs(files)}
         if benchmark in omniglot.CHARACTERS:
             return benchmark, omniglot.read_characters(files, benchmark)
-        parts = layouts.read_listed_images(files) or _read_classes(root)
+        parts = layouts.read_wordnet_folders(files) or layouts.read_listed_images(files)
+        parts = {name: _without_copies(p) for name, p in (parts or _read_classes(root)).items()}
     classes = {name for part in parts.values() for name in part.classes}
     return benchmark or layouts.benchmark_of(sorted(classes)), parts
 
@@ -113,7 +114,7 @@ def _read_classes(root: Path) -> dict[str, ImageSet]:
         first = read.skipped[0]
         log.info("Skipped %d files, such as %s: %s", len(read.skipped), first.path, first.reason)
     parts = {"train": read.train, "val": read.val, "test": read.test}
-    return {name: _without_copies(part) for name, part in parts.items() if part}
+    return {name: part for name, part in parts.items() if part}
 
 
 def _without_copies(images: ImageSet) -> ImageSet:

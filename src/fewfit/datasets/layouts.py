@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,7 @@ from fewfit.images.sources import Location
 
 _OMNIGLOT_ZIPS = ("images_background.zip", "images_evaluation.zip", "all_runs.zip")
 _FIRST_FILES = 100
+_WORDNET_ID = re.compile(r"n\d{8}")
 _CUB_FOLDERS = ("CUB_200_2011/images", "images")
 _FIRST_CUB_CLASS = "001.Black_footed_Albatross"
 
@@ -33,14 +35,14 @@ def data_root(data: Path) -> Path:
 
 
 def special_files(root: Path) -> list[Location]:
-    """All images under `root` if the first suggest Omniglot or an `images` folder; else none."""
+    """All images under `root` if the first suggest a layout read here, and otherwise none."""
     if root.is_file() and root.suffix.lower() != ".zip":
         return []
     root = root.absolute()
     zips = [root / name for name in _OMNIGLOT_ZIPS if (root / name).is_file()]
     found = (file for file in find_images([root, *zips]) if isinstance(file, Location))
     first = list(islice(found, _FIRST_FILES))
-    if any(_is_omniglot(parts) or parts[-2] == "images" for parts in map(parts_of, first)):
+    if any(_is_special(parts_of(file)) for file in first):
         return [*first, *found]
     return []
 
@@ -54,8 +56,21 @@ def omniglot_benchmark(files: Sequence[Location]) -> str | None:
     return "omniglot-runs" if paths and all(map(omniglot.is_run_image, paths)) else None
 
 
-def _is_omniglot(parts: Sequence[str]) -> bool:
-    return omniglot.is_drawing(parts) or omniglot.is_run_image(parts)
+def _is_special(parts: Sequence[str]) -> bool:
+    imagenet = parts[-2] == "images" or _WORDNET_ID.fullmatch(parts[-2])
+    return bool(imagenet) or omniglot.is_drawing(parts) or omniglot.is_run_image(parts)
+
+
+def read_wordnet_folders(files: Sequence[Location]) -> dict[str, ImageSet]:
+    """Class folders named as ImageNet's are. Tables beside them are leftovers of making them."""
+    rows = defaultdict(list)
+    for file in files:
+        *_, above, label, _ = ("", *parts_of(file))
+        if _WORDNET_ID.fullmatch(label):
+            rows[split_name(above) or "train"].append((file, label))
+    if 2 * sum(map(len, rows.values())) <= len(files):
+        return {}
+    return {split: image_set(rows[split]) for split in SPLITS if split in rows}
 
 
 def read_listed_images(files: Sequence[Location]) -> dict[str, ImageSet]:
@@ -89,7 +104,7 @@ def benchmark_of(classes: Sequence[str]) -> str:
     for benchmark in ("mini-imagenet", "cifar-fs"):
         if _whole_splits(names, benchmark):
             return benchmark
-    wordnet = all(re.fullmatch(r"n\d{8}", name) for name in names)
+    wordnet = all(map(_WORDNET_ID.fullmatch, names))
     if wordnet and len(names) >= 97:  # Its smallest split. The list takes seconds to load.
         tiered = published_splits("tiered-imagenet").keys()
         if names >= tiered or _whole_splits(names, "tiered-imagenet"):

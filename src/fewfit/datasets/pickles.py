@@ -1,6 +1,7 @@
 """Reading the pickles in which data sets are published, without running anything they name."""
 
 import pickle
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def _scalar(dtype: _Dtype, data: Any) -> int:
     return int(_from_buffer(data, dtype, (), "C"))
 
 
-_STAND_INS = {
+_STAND_INS: dict[str, Callable[..., Any]] = {
     "numpy.dtype": _Dtype,
     "numpy.ndarray": _Array,
     "numpy.core.multiarray._reconstruct": _Array,
