@@ -100,10 +100,10 @@ def read_features(options):
     if options.data.suffix == ".npz":
         arrays = np.load(options.data)
         return torch.tensor(arrays[options.key]).float(), arrays[options.labels]
-    from fewfit.workflows.encoders import open_encoder
+    from fewfit.workflows.encoders import open_encoders, read_split
 
-    encoder = open_encoder(options.encoder)
-    split = encoder.read(options.data, options.split)
+    (encoder,) = open_encoders(options.encoder)
+    split = read_split([encoder], options.data, options.split)
     return encoder.embed(split, "cpu"), split.labels
 
 

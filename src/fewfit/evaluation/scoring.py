@@ -49,8 +49,10 @@ def score_episodes(
                 f"{type(head).__name__}.score gave the shape {tuple(logits.shape)}. It must give "
                 f"[episodes, queries, way], here {(*part.query.shape, part.way)}."
             )
-        right = logits.argmax(-1).cpu().numpy() == part.query_labels
-        accuracies[start : start + batch] = right.mean(axis=1)
+        values = logits.float().cpu().numpy()
+        if np.isnan(values).any():
+            raise InputError(f"{type(head).__name__}.score gave NaN. Check it, and the features.")
+        accuracies[start : start + batch] = (values.argmax(2) == part.query_labels).mean(1)
         if advance:
             advance(len(part))
     return accuracies

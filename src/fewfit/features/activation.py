@@ -1,0 +1,82 @@
+"""Where in an image a network found its evidence for a score.
+
+The map is gradient times activation, summed over channels, at the last grid of the network that
+the score depends on (HiResCAM: Draelos and Carin 2020). Under average pooling this is the class
+activation map of Zhou et al. 2016. In a transformer read by its class token, the grid is the
+patches that enter the last attention.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from fewfit.errors import InputError
+
+# A coarser grid says little about where; Conv-4 ends at 1 × 1 on a character.
+_SMALLEST_SIDE = 4
+
+
+def activation_maps(
+    network: nn.Module, images: Tensor, score: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Maps [batch, side, side] in 0..1, on the processor, each scaled to its own peak.
+
+    `images` are normalised [batch, 3, size, size], on the network's device. `score` takes the
+    network's output and gives one differentiable number an image, from that image's row alone.
+    """
+    prefix = max(getattr(module, "num_prefix_tokens", 0) for module in network.modules())
+    with torch.inference_mode(False), torch.enable_grad(), _recording(network) as outputs:
+        total = score(network(images.detach().clone().requires_grad_())).sum()
+        for output in reversed(outputs):
+            if (grid := _as_grid(output, len(images), prefix)) is None:
+                continue
+            (gradient,) = torch.autograd.grad(total, output, retain_graph=True, allow_unused=True)
+            slopes = None if gradient is None else _as_grid(gradient, len(images), prefix)
+            if slopes is not None and slopes.any():
+                evidence = (grid.detach().float() * slopes.float()).sum(-1).relu().cpu()
+                return evidence / evidence.amax((1, 2), keepdim=True).clamp_min(1e-30)
+    raise InputError(
+        f"{type(network).__name__} has no grid of {_SMALLEST_SIDE} × {_SMALLEST_SIDE} places or "
+        "more that the score depends on. Use a convolutional network or a vision transformer."
+    )
+
+
+@contextmanager
+def _recording(network: nn.Module) -> Iterator[list[Tensor]]:
+    """Put the network in eval mode, and collect its modules' outputs in the order they finish."""
+    outputs: list[Tensor] = []
+
+    def record(_module: nn.Module, _inputs: object, output: object) -> None:
+        if isinstance(output, Tensor) and output.requires_grad:
+            outputs.append(output)
+
+    modes = [(module, module.training) for module in network.modules()]
+    # Inside attention, a matrix of tokens by tokens would pass for a grid.
+    hooks = [
+        module.register_forward_hook(record)
+        for name, module in network.named_modules()
+        if "attn" not in name and "attention" not in name
+    ]
+    network.eval()
+    try:
+        yield outputs
+    finally:
+        for hook in hooks:
+            hook.remove()
+        for module, training in modes:
+            module.training = training
+
+
+def _as_grid(values: Tensor, batch: int, prefix: int) -> Tensor | None:
+    """[batch, side, side, channels] from tokens, channels first or channels last; else None."""
+    if values.ndim == 3 and values.shape[1] > prefix:
+        side = math.isqrt(values.shape[1] - prefix)
+        if side * side + prefix == values.shape[1]:
+            values = values[:, prefix:].unflatten(1, (side, side))
+    elif values.ndim == 4 and values.shape[2] == values.shape[3]:
+        values = values.permute(0, 2, 3, 1)
+    is_grid = values.ndim == 4 and values.shape[1] == values.shape[2] >= _SMALLEST_SIDE
+    return values if is_grid and len(values) == batch else None
