@@ -6,7 +6,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 from pydantic import ValidationError
-from torch import Tensor
+from torch import Tensor, nn
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec
@@ -27,6 +27,12 @@ def save_backbone(backbone: Backbone, folder: Path, *, half: bool = False) -> No
     with replacing_file(folder / SPEC_FILE) as staged:
         record = {"format": FORMAT, **backbone.spec.model_dump()}
         staged.write_text(json.dumps(record, indent=2), encoding="utf-8")
+
+
+def round_to_half(network: nn.Module) -> None:
+    """Give a network the very weights that saving it with `half` would store."""
+    for tensor in network.state_dict().values():
+        tensor.copy_(_stored(tensor, half=True))
 
 
 def read_spec(folder: Path) -> BackboneSpec:

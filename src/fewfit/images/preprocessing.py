@@ -1,5 +1,6 @@
 """How a picture becomes a network's input."""
 
+import hashlib
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -19,3 +20,6 @@ class Preprocessing(BaseModel):
     crop: float | None = Field(None, gt=0, le=1)
     # The values of 16-bit and float images that become black and white, learnt from the data.
     value_range: tuple[float, float] | None = None
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]

@@ -1,0 +1,111 @@
+"""Transformers rewritten for ONNX Runtime's int8 and fused kernels."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+# AVX2 adds pairs of uint8 × int8 products in 16 bits, which weights beyond ±64 could overflow.
+_LEVELS = 64
+
+
+def eligible(network: nn.Module) -> list[str]:
+    """The linear layers to run in int8: none, unless they hold most of the weights.
+
+    The first MLP is left out. In DINOv2 it magnifies rounding on flat backgrounds a hundredfold.
+    """
+    linear = {name: layer for name, layer in network.named_modules() if type(layer) is nn.Linear}
+    blocks = {name: layer for name, layer in linear.items() if "blocks." in name}
+    weights = sum(layer.weight.numel() for layer in blocks.values())
+    if weights < 0.6 * sum(weight.numel() for weight in network.parameters()):
+        return []
+    first = next((name.rpartition(".")[0] for name in blocks if ".mlp." in name), None)
+    return [name for name in blocks if name.rpartition(".")[0] != first]
+
+
+@torch.no_grad()
+def round_weights(network: nn.Module) -> None:
+    """Move weights to the values that int8 can hold, so that float and int8 runs share them."""
+    for name in eligible(network):
+        weight = network.get_parameter(f"{name}.weight")
+        levels, scale = _quantise(weight)
+        weight.copy_(levels * scale[:, None])
+
+
+@torch.no_grad()
+def rewritten(network: nn.Module) -> nn.Module:
+    """A copy that exports to int8 products. Only its ONNX graph is meant to be run."""
+    network, names = copy.deepcopy(network), eligible(network)
+    for block in list(network.modules()):
+        if type(block).__name__ == "Block" and "timm.models.vision_transformer" in str(type(block)):
+            _fuse(block)
+    for name in names:
+        network.set_submodule(name, _Int8Linear(network.get_submodule(name)))
+    return network
+
+
+def _quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
+    scale = weight.abs().amax(dim=1).clamp_min(1e-30) / _LEVELS
+    return (weight / scale[:, None]).round(), scale
+
+
+def _fuse(block: Any) -> None:
+    """Fold a timm block's layer scales into its weights, and make its attention one operator."""
+    for name, layer in (("ls1", block.attn.proj), ("ls2", block.mlp.fc2)):
+        gamma = getattr(getattr(block, name), "gamma", None)
+        if gamma is not None and layer.bias is not None:
+            layer.weight *= gamma[:, None]
+            layer.bias *= gamma
+            setattr(block, name, nn.Identity())
+    extras = (nn.Identity, nn.Dropout)
+    plain = {name for name, part in block.attn.named_children() if not isinstance(part, extras)}
+    if type(block.attn).__name__ == "Attention" and plain == {"qkv", "proj"}:
+        block.attn = _FusedAttention(block.attn)
+
+
+class _Int8Linear(nn.Module):
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        levels, scale = _quantise(layer.weight)
+        self.levels = nn.Buffer(levels.T.contiguous().to(torch.int8))
+        self.scale = nn.Buffer(scale)
+        self.zero = nn.Buffer(torch.zeros_like(scale, dtype=torch.int8))
+        self.bias = nn.Buffer(torch.zeros_like(scale) if layer.bias is None else layer.bias.data)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _Int8Product.apply(inputs, self.levels, self.scale, self.zero, self.bias)
+
+
+class _FusedAttention(nn.Module):
+    def __init__(self, attention: Any) -> None:
+        super().__init__()
+        self.qkv, self.proj, self.heads = attention.qkv, attention.proj, attention.num_heads
+        self.width = attention.proj.in_features
+
+    def forward(self, tokens: Tensor, *_: Any, **__: Any) -> Tensor:
+        return self.proj(_Attend.apply(*self.qkv(tokens).split(self.width, dim=-1), self.heads))
+
+
+# Tracing needs only the shapes of these two; ONNX Runtime supplies the arithmetic.
+class _Int8Product(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, inputs: Tensor, *weights: Tensor) -> Tensor:
+        return inputs[..., :1] + weights[-1]
+
+    @staticmethod
+    def symbolic(graph: Any, inputs: Any, *weights: Any) -> Any:
+        product = graph.op("com.microsoft::DynamicQuantizeMatMul", inputs, *weights)
+        sizes = [*inputs.type().varyingSizes()[:-1], weights[-1].type().sizes()[0]]
+        return product.setType(inputs.type().with_sizes(sizes))
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+        return value.clone()
+
+    @staticmethod
+    def symbolic(graph: Any, query: Any, key: Any, value: Any, heads: int) -> Any:
+        name = "com.microsoft::MultiHeadAttention"
+        return graph.op(name, query, key, value, num_heads_i=heads).setType(value.type())

@@ -1,0 +1,94 @@
+"""What a saved model and an exported file have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from fewfit.errors import InputError, UnreadableImageError
+from fewfit.images.finding import find_images
+from fewfit.images.preprocessing import Preprocessing
+from fewfit.images.sources import Source, source_name
+
+UNSURE_BELOW = 0.7
+
+Status = Literal["ok", "unsure", "unfamiliar", "unreadable"]
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """One image's result. An unreadable image has a `reason`, and no label or confidence."""
+
+    source: Source = field(repr=False)
+    label: str | None
+    confidence: float | None
+    status: Status
+    reason: str = ""
+    probabilities: np.ndarray | None = field(default=None, repr=False)
+    # Above 0, the image is further from every training image than they are from each other.
+    unfamiliarity: float | None = None
+    # What the head saw. An exported file does not give them.
+    features: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def path(self) -> str:
+        return source_name(self.source)
+
+
+class Predictor(ABC):
+    """Labels images. `names` are the classes as text, in the order of the probabilities."""
+
+    names: tuple[str, ...]
+    preprocessing: Preprocessing
+    integer_labels: bool = False
+
+    @abstractmethod
+    def stream(self, sources: Iterable[Source]) -> Iterator[Prediction]:
+        """A prediction for each source, in order, in memory that does not grow with them."""
+
+    @property
+    def classes(self) -> list[Any]:
+        """The classes: text, or integers if the model was fitted on integers in Python."""
+        return [int(name) if self.integer_labels else name for name in self.names]
+
+    def label(self, images: Any) -> list[Prediction]:
+        """Label, confidence and status for paths, folders, PIL images or arrays."""
+        return list(self.stream(find_images(images)))
+
+    def predict_proba(self, images: Any) -> np.ndarray:
+        """float32 [images, classes], calibrated. An unreadable image is an error."""
+        rows = []
+        for number, prediction in enumerate(self.stream(find_images(images))):
+            if prediction.probabilities is None:
+                raise InputError(
+                    f"{prediction.path or f'Image {number}'} is unreadable: {prediction.reason}. "
+                    "Leave it out, or call `label`, which gives such images a status."
+                )
+            rows.append(prediction.probabilities)
+        return np.array(rows, np.float32).reshape(-1, len(self.names))
+
+    def predict(self, images: Any) -> list[Any]:
+        """The most probable class of each image."""
+        classes = self.classes
+        return [classes[best] for best in self.predict_proba(images).argmax(axis=1)]
+
+    def prediction(
+        self,
+        source: Source,
+        probabilities: np.ndarray,
+        unfamiliarity: float,
+        features: np.ndarray | None = None,
+    ) -> Prediction:
+        best = int(probabilities.argmax())
+        confidence = float(probabilities[best])
+        status: Status = "unsure" if confidence < UNSURE_BELOW else "ok"
+        status = "unfamiliar" if unfamiliarity > 0 else status
+        return Prediction(
+            source, self.names[best], confidence, status, "", probabilities, unfamiliarity, features
+        )
+
+
+def unreadable(source: Source, error: UnreadableImageError) -> Prediction:
+    return Prediction(source, None, None, "unreadable", str(error))

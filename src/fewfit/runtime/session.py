@@ -1,0 +1,58 @@
+"""Running ONNX graphs on the CPU."""
+
+import os
+import threading
+from typing import Any
+
+import numpy as np
+
+from fewfit.errors import InputError
+from fewfit.hardware import cores
+
+INPUT = "image"  # uint8 [batch, size, size, 3]
+
+
+class Graph:
+    """A graph that takes one image at a time, so that no image can affect another's result.
+
+    Many images go fastest on a thread each, and a lone one with all the cores to itself.
+    """
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self._data, self._name = data, name
+        self._sessions: dict[int, Any] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, str]]:
+        return Graph, (self._data, self._name)
+
+    def run(self, pixels: np.ndarray, *, alone: bool = False) -> list[np.ndarray]:
+        """The outputs for one uint8 [size, size, 3] image, without their batch axis."""
+        session = self.session(cores() if alone else 1)
+        return [output[0] for output in session.run(None, {INPUT: pixels[None]})]
+
+    def session(self, threads: int = 1) -> Any:
+        with self._lock:
+            if threads not in self._sessions:
+                self._sessions[threads] = self._open(threads)
+            return self._sessions[threads]
+
+    def _open(self, threads: int) -> Any:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        options.add_free_dimension_override_by_name("batch", 1)
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # A graph can name other files as its weights. Ours never do, so let it find none.
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path", os.devnull
+        )
+        try:
+            return onnxruntime.InferenceSession(self._data, options, ["CPUExecutionProvider"])
+        except Exception as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(f"{self._name} is damaged or not an ONNX file ({reason}).") from error
