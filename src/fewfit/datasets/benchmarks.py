@@ -35,16 +35,16 @@ def default_preprocessing(benchmark: str, *, training: bool) -> Preprocessing:
     _check_choice("benchmark", benchmark, BENCHMARKS)
     if benchmark.startswith("omniglot"):
         # Paper becomes 0, so a convolution's zero padding draws no frame round the character.
-        return Preprocessing(size=28, mean=(1, 1, 1), std=(0.25,) * 3, interpolation="lanczos")
-    if benchmark == "cifar-fs":
-        return Preprocessing(size=32, interpolation="bilinear")
-    if benchmark == "folder":
-        return Preprocessing(size=84, interpolation="bilinear")
+        white, spread = (1.0, 1.0, 1.0), (0.25, 0.25, 0.25)
+        return Preprocessing(size=28, mean=white, std=spread, interpolation="lanczos", crop=None)
+    if benchmark in ("cifar-fs", "folder"):
+        size = 32 if benchmark == "cifar-fs" else 84
+        return Preprocessing(size=size, interpolation="bilinear", crop=None)
     return Preprocessing(size=84, interpolation="bilinear", crop=1 if training else 84 / 92)
 
 
 def load_split(
-    data: Path,
+    data: Path | str,
     split: str,
     *,
     benchmark: str | None = None,
@@ -60,7 +60,8 @@ def load_split(
     _check_choice("split", split, (*SPLITS, "all"))
     if benchmark is not None:
         _check_choice("benchmark", benchmark, BENCHMARKS)
-    benchmark, parts = _read(Path(data), benchmark)
+    data = Path(data)
+    benchmark, parts = _read(data, benchmark)
     parts = {name: part for name, part in parts.items() if len(part)}
     if not parts:
         raise InputError(f"{data} holds no images of {benchmark}. Check the path and name.")
