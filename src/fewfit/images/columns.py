@@ -24,7 +24,9 @@ _NAMES = {
 _PREDICTIONS = ["path", "label", "confidence", "status"]
 _HEADER_WITHIN = 50  # rows
 # Another code page read as Western European gives runs of accents, or symbols inside words.
-_GARBLED = re.compile(r"[^\0-\x7f]{3}|[ƒ†‡ˆ‰‹›˜£¥¦¨¬¯³¹¼¾¿¸¤÷][^\W\d]|[^\W\d][£¥¦¨¬¯¹¼¾¿¸¤÷]")
+_GARBLED = re.compile(
+    r"[^\0-\x7f]{3}|[ÂÃ][¡-¿]|[ƒ†‡ˆ‰‹›˜£¥¦¨¬¯³¹¼¾¿¸¤÷][^\W\d]|[^\W\d][£¥¦¨¬¯¹¼¾¿¸¤÷]"
+)
 
 
 class Record(NamedTuple):
@@ -142,9 +144,9 @@ def _records(location: Location, layout: _Layout, rows: Iterator[Row]) -> Iterat
             )
         if any("\n" in cell.strip() or "\r" in cell.strip() for cell in value.values()):
             raise InputError(f"{where} has a line break in a cell. Look for an unclosed quote.")
-        if value.get("label", "").startswith(DATE):
+        if (label := value.get("label", "")).startswith(DATE):
             raise InputError(
-                f"{where}: the spreadsheet has made the label a{value['label'].replace(DATE, ' date, ')}. "
+                f"{where}: the spreadsheet made the label a date, {label.removeprefix(DATE)}. "
                 "Format the column as text, and type it again."
             )
         yield Record(line, *(unprotect(value.get(role, "")) for role in Record._fields[1:]))

@@ -10,7 +10,7 @@ __all__ = ["SIGNATURE_WIDTH", "copy_groups", "signature"]
 
 _PAIR_BUDGET = 100_000  # pairs that are compared closely, if that leaves two for each image
 _MAX_NEIGHBOURS = 16
-_MIN_OUTLINE_COSINE = 0.8
+_MIN_OUTLINE_COSINE = 0.75
 _MAX_NEAR_COPIES = 64  # different files of one picture
 _BLOCK = 1 << 20  # similarities held at once
 

@@ -96,9 +96,9 @@ def _picture(source: Source, side: float, value_range: ValueRange | None) -> Ite
     else:
         with open_binary(source) as file:
             opened = open_header(file)
-            factor = _reduction(opened.size, side)
+            factor, room = _reduction(opened.size, side), _room_for(opened)
             draft = opened.draft(None, (opened.width // factor, opened.height // factor))
-            with _room_for(opened):
+            with room:
                 values = deep_values(opened, file)
                 if values is None:
                     load_whole(opened)
@@ -108,7 +108,9 @@ def _picture(source: Source, side: float, value_range: ValueRange | None) -> Ite
 
 
 def _room_for(image: Image.Image) -> AbstractContextManager[object]:
-    return _HUGE_LOCK if image.width * image.height > _HUGE_PIXELS else nullcontext()
+    streams = image.format == "JPEG" and not image.info.get("progressive")
+    huge = image.width * image.height > _HUGE_PIXELS
+    return _HUGE_LOCK if huge and not streams else nullcontext()
 
 
 def _reduction(size: tuple[int, int], side: float) -> int:
@@ -130,9 +132,9 @@ def _render(
 ) -> Image.Image:
     image, (width, height) = picture.image, picture.size
     left = top = 0.0
-    if turn := _UPRIGHT.get(picture.orientation):
+    if picture.orientation in _UPRIGHT:
         # Turned before resizing, whose two passes round differently in the other order.
-        image = image.transpose(turn)
+        image = image.transpose(_UPRIGHT[picture.orientation])
         width, height = (height, width) if picture.orientation > 4 else (width, height)
         left = image.width - width if picture.orientation in (2, 3, 6, 7) else 0
         top = image.height - height if picture.orientation in (3, 4, 7, 8) else 0

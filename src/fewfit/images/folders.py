@@ -53,22 +53,25 @@ def list_folder(location: Location, listing: Listing, split: str | None = None) 
     for image in folder.loose:
         listing.skip(image, "not in a class folder")
     if splits:
-        for child in folder.filled:
+        for child in folder.under:
+            if split_name(child.name) == "train" and "train" not in splits.values():
+                raise InputError(f"{child} has no images. Add its class folders, or remove it.")
             if child in splits:
                 list_folder(child, listing, splits[child])
             else:
                 for image in folder.under[child]:
                     listing.skip(image, "outside the train, val and test folders")
-    elif not split and len(folder.filled) == 1 and _is_wrapper(folder):
-        list_folder(folder.filled[0], listing)
+    elif len(folder.filled) == 1 and _is_wrapper(folder, folder.filled[0], split):
+        list_folder(folder.filled[0], listing, split)
     elif folder.filled:
         _list_classes(folder, listing, split or "train")
     elif split == "train":
         raise InputError(f"{location} has images but no class folders. {LAYOUT_HINT}")
 
 
-def _is_wrapper(folder: _Folder) -> bool:
-    return folder.is_nested(folder.filled[0])
+def _is_wrapper(folder: _Folder, only: Location, split: str | None) -> bool:
+    # A split's one folder is more likely its one class, which may have subfolders.
+    return (not split or only.name.lower() in ("images", "data")) and folder.is_nested(only)
 
 
 def _list_classes(folder: _Folder, listing: Listing, split: str) -> None:
@@ -116,6 +119,8 @@ def _tables(files: list[Location], *, strict: bool) -> list[Table]:
 
 def _adds_to_folders(table: Table) -> bool:
     """False for an index of class folders: one label a folder, no groups and no splits."""
+    if len({record.label for record in table.records}) < 2:
+        return False  # a form to fill in, such as a competition's sample submission
     labels, folders = defaultdict(set), set()
     for record in table.records:
         parts = record.path.replace("\\", "/").split("/")[:-1]

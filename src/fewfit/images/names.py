@@ -38,12 +38,13 @@ def check_spellings(labels: Iterable[str], where: str) -> None:
     clashes = []
     for label in sorted(set(labels)):
         # A set of characters does hold both `a` and `A`.
-        key = label if len(label) == 1 else label.casefold().replace(" ", "")
+        key = unicodedata.normalize("NFKC", label if len(label) == 1 else label.casefold())
+        key = re.sub(r"^(-?\d+)\.0+$", r"\1", key.replace(" ", ""))
         if first.setdefault(key, label) != label:
             clashes.append(f"{first[key]!r} and {label!r}")
     if clashes:
         raise InputError(
-            f"In {where}, some labels differ only in case or spaces: {'; '.join(clashes)}. "
+            f"In {where}, some labels differ only in case, spaces or form: {'; '.join(clashes)}. "
             "Spell them alike if they are one class, or give them clearly different names."
         )
 

@@ -15,21 +15,21 @@ _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L
 _BITS, _PHOTOMETRIC, _PLANAR = 258, 262, 284  # TIFF tags
 
 
-def load_whole(image: ImageFile.ImageFile) -> None:
+def load_whole(image: Any) -> None:
     """Read the pixels. A file that ends early fails, even where the host lets Pillow pad it."""
-    if ImageFile.LOAD_TRUNCATED_IMAGES and image.format in ("JPEG", "PNG", "BMP", "GIF"):
-        read = getattr(image, "load_read", None) or image.fp.read  # type: ignore[union-attr]
+    if ImageFile.LOAD_TRUNCATED_IMAGES:
+        own_read = getattr(image, "load_read", None)
 
         def read_or_fail(count: int) -> bytes:
             try:
-                data = read(count)
+                data = (own_read or image.fp.read)(count)
             except Exception:
                 data = b""
             if not data or getattr(image, "_ended", False):  # JPEG's plugin made up an ending
                 raise UnreadableImageError("damaged or unsupported: image file is truncated")
             return data
 
-        image.load_read = read_or_fail  # type: ignore[attr-defined]
+        image.load_read = read_or_fail
     image.load()
 
 
@@ -47,7 +47,7 @@ def deep_grey(image: Image.Image) -> np.ndarray:
 
 
 def deep_values(image: ImageFile.ImageFile, file: IO[bytes]) -> np.ndarray | None:
-    """[height, width, channels] values of a file just opened; None, at no cost, if it has 8 bits."""
+    """[height, width, channels] values of a file just opened; None, unread, if it has 8 bits."""
     if is_deep(image):
         load_whole(image)
         return deep_grey(image)

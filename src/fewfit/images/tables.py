@@ -33,21 +33,25 @@ def list_table(table: Table, listing: Listing, split: str = "train") -> None:
     """Add a table's images to a listing. `split` is for rows that give none."""
     where, rows = table.location, locate_rows(table)
     if not any(exists for _, _, exists in rows):
-        example = f" Line {rows[0][0].line} would be {rows[0][1]}." if rows else ""
+        first_row = f" Line {rows[0][0].line} would be {rows[0][1]}." if rows else ""
         raise InputError(
-            f"{where} names no file that exists.{example} Give paths relative to the table."
+            f"{where} names no file that exists.{first_row} Give paths relative to the table."
         )
     for record in table.records:
         if record.label.strip() and not record.path.strip():
             listing.skip(where, f"line {record.line} has a label but no path")
     seen: dict[str, tuple[int, Example]] = {}
+    # Paths that start with train/ and test/ say as much as a split column does.
+    path_splits = {_path_split(record) for record, _, exists in rows if exists}
+    by_path = len(path_splits) > 1 and None not in path_splits
     for record, file, exists in rows:
         label, group = class_name(record.label), class_name(record.group) or None
         if not exists or not label:
             fault = "has no label" if exists else "no such file"
             listing.skip(file, f"{fault} (line {record.line} of {where.name})")
             continue
-        example = Example(file, label, group, _split(table, record) or split)
+        own_split = _split(table, record) or (_path_split(record) if by_path else None)
+        example = Example(file, label, group, own_split or split)
         line, first = seen.setdefault(os.path.abspath(str(file)), (record.line, example))  # noqa: PTH100
         for role in ("label", "split", "group"):
             if getattr(first, role) != getattr(example, role):
@@ -70,6 +74,11 @@ def _split(table: Table, record: Record) -> str | None:
             "or test. Correct it, or rename the column."
         )
     return split
+
+
+def _path_split(record: Record) -> str | None:
+    folders = record.path.replace("\\", "/").removeprefix("./").split("/")[:-1]
+    return split_name(folders[0]) if folders else None
 
 
 def _note_merged_spellings(table: Table) -> None:
