@@ -5,11 +5,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from fewfit.backbones.loading import load_backbone
 from fewfit.training.batches import EpisodeBatches
 from fewfit.training.devices import single_fabric
 from fewfit.training.loop import train
 from fewfit.training.objectives import AdaptiveMetaTransfer, MetaTransfer
-from fewfit.training.settings import Schedule
+from fewfit.training.settings import Augmentation, Pretraining, Schedule
+from fewfit.training.stages import linear_weights, pretraining
 
 WAY, SHOT, RATE = 3, 2, 0.5
 ONE_PLAIN_STEP = Schedule(epochs=1, learning_rate=RATE, momentum=0)
@@ -67,3 +69,13 @@ def test_the_scale_is_learnt_unless_fixed(parts, learn):
     objective = MetaTransfer(encoder, way=WAY, shot=SHOT, scale=1, learn_scale=learn)
     train(objective, batches, ONE_PLAIN_STEP, device=fabric)
     assert (objective.scale.item() != 1) == learn
+
+
+def test_a_head_trained_on_standardised_features_folds_into_a_linear_layer(pictures):
+    backbone = load_backbone("conv4", size=16, pretrained=False)
+    settings = Pretraining(epochs=2, standardise=True)
+    objective, batches = pretraining(backbone, *pictures, settings, Augmentation())
+    train(objective, batches, settings, device="cpu")
+    features = torch.rand(5, 64)
+    folded = functional.linear(features, **linear_weights(objective.head))
+    torch.testing.assert_close(folded, objective.head(features))

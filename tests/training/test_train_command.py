@@ -81,16 +81,19 @@ def test_an_interrupted_run_ends_with_the_same_weights(
 
 @pytest.mark.parametrize("borrow", [False, True])
 def test_amet_starts_from_the_pretrained_head(inputs, finished, tmp_path, monkeypatch, borrow):
-    heads, real = [], loop.train
+    heads, ended, real = [], [], loop.train
 
     def watched(objective, *rest, **options):
         heads.append({name: value.clone() for name, value in objective.head.state_dict().items()})
-        return real(objective, *rest, **options)
+        outcome = real(objective, *rest, **options)
+        ended.append({name: value.clone() for name, value in objective.head.state_dict().items()})
+        return outcome
 
     monkeypatch.setattr(loop, "train", watched)
     overrides = [f"pretrain.from_run={finished}"] * borrow
     train(*inputs, tmp_path / "run", overrides=overrides, device="cpu")
     assert len(heads) == (1 if borrow else 2)
+    assert borrow or torch.equal(heads[1]["weight"], ended[0]["weight"])
     torch.testing.assert_close(heads[-1], weights(finished / "pretrained", "head"), rtol=0, atol=0)
     torch.testing.assert_close(weights(tmp_path / "run"), weights(finished), rtol=0, atol=0)
 

@@ -6,6 +6,7 @@ import platform
 
 import torch
 from lightning_fabric import Fabric
+from lightning_fabric.plugins import MixedPrecision, Precision
 from lightning_fabric.plugins.environments import LightningEnvironment
 
 from fewfit.hardware import prefers_bfloat16, resolve_device
@@ -18,8 +19,7 @@ def single_fabric(device: str = "auto", *, mixed_precision: bool = True) -> Fabr
     return Fabric(
         accelerator=kind,
         devices=[int(index)] if index else 1,
-        precision="bf16-mixed" if mixed_precision and prefers_bfloat16(device) else "32-true",
-        plugins=[LightningEnvironment()],
+        plugins=[LightningEnvironment(), _precision(device, mixed_precision)],
     )
 
 
@@ -34,10 +34,16 @@ def job_fabric(device: str = "auto", *, mixed_precision: bool = True) -> Fabric:
         strategy="ddp",
         devices=processes // machines,
         num_nodes=machines,
-        precision="bf16-mixed" if mixed_precision and prefers_bfloat16(device) else "32-true",
+        plugins=[_precision(device, mixed_precision)],
     )
     fabric.launch()
     return fabric
+
+
+def _precision(device: str, mixed: bool) -> Precision:
+    if mixed and prefers_bfloat16(device):
+        return MixedPrecision("bf16-mixed", device.partition(":")[0])
+    return Precision()
 
 
 def _job_shape() -> tuple[int, int]:

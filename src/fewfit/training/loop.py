@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 
 import torch
@@ -128,7 +129,7 @@ class _Loop:
             group["lr"] = rate * factor
         self._seed_dropout()
         losses = self.model(*self.batches.batch(outcome.steps, done, fabric))
-        fabric.backward(sum(losses.values()))
+        fabric.backward(reduce(torch.add, losses.values()))
         self.optimizer.step()
         self.optimizer.zero_grad()
         outcome.steps += 1

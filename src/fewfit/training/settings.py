@@ -68,6 +68,8 @@ class Pretraining(Schedule):
     batch_size: int = Field(default=128, ge=2)
     weight_decay: float = Field(default=5e-4, ge=0)
     label_smoothing: float = Field(default=0, ge=0, lt=1)
+    # Train the head on standardised features. It is the same linear head once they are folded in.
+    standardise: bool = False
     # Image sizes for equal shares of the stage, in turn. Empty trains at the test size.
     sizes: tuple[Size, ...] = ()
     # A run whose pre-trained stage is taken in place of this one.

@@ -10,6 +10,8 @@ from fewfit.training.batches import EpisodeBatches, ShuffledBatches
 from fewfit.training.objectives import AdaptiveMetaTransfer, MetaTransfer, Supervised
 from fewfit.training.settings import Augmentation, MetaTraining, Pretraining
 
+_EPSILON = 1e-5
+
 
 def pretraining(
     backbone: Backbone,
@@ -28,8 +30,21 @@ def pretraining(
     )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        head = nn.Linear(backbone.width, batches.classes)
+        head: nn.Module = nn.Linear(backbone.width, batches.classes)
+    if settings.standardise:
+        # Features after a ReLU share a large mean, which swamps the few updates that each row of
+        # the head gets when there are thousands of classes.
+        head = nn.Sequential(nn.BatchNorm1d(backbone.width, eps=_EPSILON, affine=False), head)
     return Supervised(backbone.network, head, settings.label_smoothing), batches
+
+
+def linear_weights(head: nn.Module) -> dict[str, torch.Tensor]:
+    """The state of the plain linear layer that equals a pre-trained head in eval mode."""
+    if not isinstance(head, nn.Sequential):
+        return head.state_dict()
+    norm, linear = (layer.state_dict() for layer in head)
+    weight = linear["weight"] * torch.rsqrt(norm["running_var"] + _EPSILON)
+    return {"weight": weight, "bias": linear["bias"] - weight @ norm["running_mean"]}
 
 
 def meta_training(
