@@ -10,6 +10,7 @@ fewfit's episodes. So drawing them is timed for fewfit alone. Times are CPU seco
 
 import argparse
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,10 +70,10 @@ class PaperPTMAP(methods.PTMAP):
         return torch.nn.functional.normalize(rows - rows.mean(0))
 
 
-def contests(features):
+def contests(features, tim_steps):
     """Name, fewfit's head, easyfsl's with the same settings, and whether it iterates."""
     unit, centre = {"feature_normalization": 2}, features.mean(0)
-    tim, pt_map = TIM(), PTMAP()
+    tim, pt_map = TIM(steps=tim_steps, rate=0.1 / tim_steps), PTMAP()
     as_tim = unit | {
         "fine_tuning_steps": tim.steps,
         "fine_tuning_lr": tim.rate,
@@ -90,7 +91,7 @@ def contests(features):
         ("bd-cspn", HEADS["bd-cspn"], methods.BDCSPN(**unit), False),
         ("laplacianshot", HEADS["laplacianshot"], methods.LaplacianShot(**unit), True),
         ("tim", tim, PaperTIM(**as_tim), True),
-        ("tim, cosine", TIM(cosine=True), methods.TIM(**as_tim), True),
+        ("tim, cosine", replace(tim, cosine=True), methods.TIM(**as_tim), True),
         ("pt-map", pt_map, PaperPTMAP(**as_pt_map), True),
         ("pt-map, uncentred", PTMAP(centre=False), methods.PTMAP(**as_pt_map), True),
     ]
@@ -118,16 +119,20 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--peer-episodes", type=int, default=1000, help="timed for easyfsl")
     parser.add_argument("--slow-episodes", type=int, default=200, help="for its TIM and PT-MAP")
+    parser.add_argument("--tim-steps", type=int, default=100, help="for both; the paper has 1000")
+    parser.add_argument("--head", action="append", help="only this row; repeatable")
     options = parser.parse_args()
 
     features, labels = read_features(options)
     dataset = FeaturesDataset(labels.tolist(), features, [])
     shape = {"way": options.way, "shot": options.shot, "query": options.query}
-    print(f"{processor()}; {features.shape[1]} features; {shape}")
+    print(f"{processor()}; {features.shape[1]} features; {shape}; TIM at {options.tim_steps} steps")
     print(f"Seconds for {options.episodes} episodes; easyfsl's are scaled from those compared.\n")
     print("| Head | Kind | Compared | fewfit % | easyfsl % | fewfit s | easyfsl s | Ratio |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
-    for name, ours, theirs, iterative in contests(features):
+    for name, ours, theirs, iterative in contests(features, options.tim_steps):
+        if options.head and name not in options.head:
+            continue
         start = time.process_time()
         episodes = draw_episodes(labels, **shape, numbers=range(options.episodes))
         accuracies = score_episodes(ours, features, episodes)

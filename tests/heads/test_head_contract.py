@@ -1,12 +1,16 @@
 """What every head must do."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
 from fewfit.errors import InputError
 from fewfit.heads import HEADS, Head, Support, get_head
+from fewfit.heads.tim import TIM
 
-every_head = pytest.mark.parametrize("head", HEADS.values(), ids=list(HEADS))
+QUICK = [replace(h, steps=30, rate=1e-3) if isinstance(h, TIM) else h for h in HEADS.values()]
+every_head = pytest.mark.parametrize("head", QUICK, ids=list(HEADS))
 
 
 def clusters(shots=(3, 3, 3), query=4, width=16, noise=0.1, episodes=3):

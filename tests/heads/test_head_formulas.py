@@ -158,9 +158,9 @@ def shannon(shares):
 @pytest.mark.parametrize(
     ("head", "entropy"),
     [
-        (TIM(steps=20), shannon),
-        (TIM(steps=20, cosine=True), shannon),
-        (AlphaTIM(steps=20, alpha=3), lambda shares: (1 - (shares**3).sum(-1)) / 2),
+        (TIM(steps=20, rate=1e-3), shannon),
+        (TIM(steps=20, rate=1e-3, cosine=True), shannon),
+        (AlphaTIM(steps=20, rate=1e-3, alpha=3), lambda shares: (1 - (shares**3).sum(-1)) / 2),
     ],
     ids=["tim", "cosine", "alpha"],
 )

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from fewfit.heads.geometry import cosine
+from fewfit.heads.geometry import length
 from fewfit.heads.protocol import Support
 
 
@@ -25,5 +25,6 @@ class Matching:
 
     def score(self, state: tuple[Tensor, Tensor], queries: Tensor) -> Tensor:
         features, votes = state
-        attention = (self.scale * cosine(queries, features).mT).softmax(1)
+        products = features @ queries.mT
+        attention = (products * (self.scale / length(features)) / length(queries).mT).softmax(1)
         return (votes.mT @ attention).clamp_min(1e-30).log().mT

@@ -8,9 +8,10 @@ as the paper's Euclidean distance does.
 from dataclasses import dataclass
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
-from fewfit.heads.geometry import cosine, unit
+from fewfit.heads.geometry import length, unit
 from fewfit.heads.protocol import Support
 
 
@@ -26,9 +27,14 @@ class SimpleShot:
         if self.centre is None:
             centre = support.class_means().mean(1, keepdim=True)
         else:
-            centre = self.centre.to(support.features)
-        return centre, support.with_features(unit(support.features - centre)).class_means()
+            centre = self.centre.to(support.features).expand(len(support.features), 1, -1)
+        centred = support.features - centre
+        return centre, unit((support.one_hot() / length(centred)).mT @ centred)
 
     def score(self, state: tuple[Tensor, Tensor], queries: Tensor) -> Tensor:
-        centre, means = state
-        return self.scale * cosine(queries - centre, means)
+        # The queries are centred on their inner products, which spares a copy of them.
+        centre, directions = state
+        axes = torch.cat([directions, centre], dim=1)
+        along, offsets = axes @ queries.mT, axes @ centre.mT
+        squares = length(queries).mT.square() - 2 * along[:, -1:] + offsets[:, -1:]
+        return ((along - offsets)[:, :-1] * (self.scale * squares.clamp_min(1e-12).rsqrt())).mT

@@ -17,16 +17,15 @@ from fewfit.heads.protocol import Support
 class TIM:
     """Minimises cross-entropy + conditional entropy - marginal entropy, each with its weight.
 
-    The authors take 1,000 steps of Adam at 1e-4; the default goes as far in 100. `cosine` swaps
-    the paper's squared distance for the cosine that some libraries use.
+    `cosine` swaps the paper's squared distance for the cosine that some libraries use.
     """
 
     scale: float = 15.0
     support_weight: float = 0.1
     conditional_weight: float = 0.1
     marginal_weight: float = 1.0
-    steps: int = 100
-    rate: float = 1e-3
+    steps: int = 1000
+    rate: float = 1e-4
     cosine: bool = False
     transductive: ClassVar[bool] = True
 

@@ -101,5 +101,5 @@ def _figures(
     scores: EpisodeResults, result: Result, baselines: dict[str, dict[str, str]]
 ) -> list[Cell]:
     others = [scores.counterpart(result, **changes) for changes in baselines.values()]
-    differences = [other and Percent(*result.minus(other), signed=True) for other in others]
+    differences = [Percent(*result.minus(o), signed=True) if o else None for o in others]
     return [Percent(result.accuracy, result.ci95), *differences]

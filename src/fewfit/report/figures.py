@@ -1,9 +1,10 @@
 """Line charts and grids of pictures, drawn with no window and no global state."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Names of classes and folders are text, even with dollar signs in them.
-_STYLE = {"text.parse_math": False, "font.size": 9, "savefig.dpi": 150}
+_STYLE: dict[Any, Any] = {"text.parse_math": False, "font.size": 9, "savefig.dpi": 150}
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,13 @@ class PictureGrid:
             figure.suptitle(self.title, wrap=True)
             grid = figure.subplots(len(self.rows), len(self.columns), squeeze=False)
             for row, (label, pictures) in zip(grid, self.rows, strict=True):
-                row[0].set_ylabel(label, rotation=0, ha="right", va="center")
+                row[0].set_ylabel(_wrapped(label), rotation=0, ha="right", va="center")
                 for axes, picture in zip(row, pictures, strict=True):
-                    axes.set(xticks=[], yticks=[], frame_on=False)
+                    axes.set(xticks=[], yticks=[], frame_on=False, box_aspect=1)
                     if picture is not None:
                         axes.imshow(picture)
             for axes, column in zip(grid[0], self.columns, strict=True):
-                axes.set_title(column, fontsize=8)
+                axes.set_title(_wrapped(column), fontsize=8)
             figure.savefig(path)
 
 
@@ -89,6 +90,10 @@ def overlay(picture: np.ndarray, heat: np.ndarray) -> np.ndarray:
     )
     colours = colormaps["turbo"](np.asarray(smooth).clip(0, 1))[..., :3]
     return (0.5 * picture + 0.5 * 255 * colours).astype(np.uint8)
+
+
+def _wrapped(text: str) -> str:
+    return "\n".join(textwrap.fill(line, 24) for line in text.splitlines())
 
 
 def _draw(axes: "Axes", panel: Panel) -> None:

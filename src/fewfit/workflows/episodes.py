@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
@@ -74,7 +75,7 @@ def episodes(
 
 def _open_heads(heads: Heads, device: str) -> dict[str, Head]:
     if not isinstance(heads, Mapping):
-        given = heads if isinstance(heads, list | tuple) else [heads]
+        given: Sequence[Any] = heads if isinstance(heads, list | tuple) else [heads]
         heads = numbered((h if isinstance(h, str) else type(h).__name__, h) for h in given)
     if not heads:
         raise InputError("No head was given. Name one, such as prototype.")

@@ -43,7 +43,7 @@ def ablation(
                 f"Give one trained with --set meta.method={method}"
             )
     names = list(dict.fromkeys([*_PAPER_HEADS, *heads]))
-    scores = episodes(encoders, data, heads=names, **{"shot": (1, 5)} | settings)
+    scores = episodes(encoders, data, heads=names, **_usually(settings, shot=(1, 5)))
     by_head = sorted(scores.results, key=lambda result: names.index(result.head))
     scores = replace(scores, results=tuple(by_head))
     baselines = {name: {"encoder": name, "head": "prototype"} for name in ("Linear", "MET")}
@@ -57,7 +57,7 @@ def tau(data: str | Path, runs: Sequence[str | Path], **settings: Any) -> Analys
     taus = {encoder: _tau(encoder) for encoder in open_encoders(runs)}
     ordered = sorted(taus, key=taus.__getitem__)
     by_name = {encoder.name: taus[encoder] for encoder in ordered}
-    scores = episodes(ordered, data, **{"split": "val", "shot": (1, 5)} | settings)
+    scores = episodes(ordered, data, **_usually(settings, split="val", shot=(1, 5)))
     table = report.wide_table(scores, _first_encoder(scores))
     rows = [[*row, by_name[str(row[0])]] for row in table.rows]
     panels = []
@@ -78,32 +78,32 @@ def cross_domain(data: str | Path, encoders: Encoders, **settings: Any) -> Analy
     """Tables 3 and 4: Omniglot's test alphabets at 5 and 20 ways, or all classes of other data."""
     opened = open_encoders(encoders)
     whole = read_split(opened, data, "all", settings.get("benchmark"))
-    usual: dict[str, Any] = {"heads": _PAPER_HEADS, "shot": (1, 5), "benchmark": whole.benchmark}
+    settings = _usually(settings, heads=_PAPER_HEADS, shot=(1, 5), benchmark=whole.benchmark)
     if whole.benchmark.startswith("omniglot"):
-        scores = episodes(opened, data, **usual | {"way": (5, 20)} | settings)
+        scores = episodes(opened, data, **_usually(settings, way=(5, 20)))
     else:
-        scores = episodes(opened, whole, **usual | settings)
+        scores = episodes(opened, whole, **settings)
     table = report.wide_table(scores, _first_encoder(scores))
     return Analysis("cross-domain", table, scores.as_json())
 
 
 def shots(data: str | Path, encoders: Encoders, **settings: Any) -> Analysis:
     """Table 5 and Fig. 7: one to five shots. The paper's runs are meta-trained at five."""
-    usual: dict[str, Any] = {"heads": _PAPER_HEADS, "shot": (1, 2, 3, 4, 5)}
-    return _robustness(episodes(encoders, data, **usual | settings), along="shot", fixed="way")
+    settings = _usually(settings, heads=_PAPER_HEADS, shot=(1, 2, 3, 4, 5))
+    return _robustness(episodes(encoders, data, **settings), along="shot", fixed="way")
 
 
 def ways(data: str | Path, encoders: Encoders, **settings: Any) -> Analysis:
     """Table 6 and Fig. 7: five to twenty ways. The paper's runs are meta-trained at one shot."""
-    usual: dict[str, Any] = {"heads": _PAPER_HEADS, "way": (5, 10, 15, 20)}
-    return _robustness(episodes(encoders, data, **usual | settings), along="way", fixed="shot")
+    settings = _usually(settings, heads=_PAPER_HEADS, way=(5, 10, 15, 20))
+    return _robustness(episodes(encoders, data, **settings), along="way", fixed="shot")
 
 
 def base_novel(data: str | Path, runs: Sequence[str | Path], **settings: Any) -> Analysis:
     """Table 7: base-class images that the runs held out of training, beside the test classes."""
     encoders = open_encoders(runs)
     holdout = min(_run(encoder).settings.holdout for encoder in encoders)
-    settings = {"shot": (1, 5), "query": 15} | settings
+    settings = _usually(settings, shot=(1, 5), query=15)
     if holdout < (needed := int(np.max(settings["shot"])) + settings["query"]):
         raise InputError(
             f"These episodes need {needed} unseen images of each base class, and a run held out "
@@ -133,6 +133,10 @@ def base_novel(data: str | Path, runs: Sequence[str | Path], **settings: Any) ->
     first, *others = report.notes(on_novel)
     table = Table(header, rows, [note, f"Novel: {first}", *others])
     return Analysis("base-novel", table, {"base": on_base.as_json(), "novel": on_novel.as_json()})
+
+
+def _usually(settings: dict[str, Any], **defaults: Any) -> dict[str, Any]:
+    return defaults | settings
 
 
 def _robustness(scores: EpisodeResults, along: str, fixed: str) -> Analysis:
