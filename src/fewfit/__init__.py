@@ -1,1 +1,42 @@
 """A few labelled images in; an accurate classifier out, with an honest estimate."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fewfit.errors import FewfitError, InputError
+
+if TYPE_CHECKING:
+    from fewfit.classifier.classifier import Classifier
+    from fewfit.workflows.demo import demo
+    from fewfit.workflows.evaluate import evaluate
+    from fewfit.workflows.export import export
+    from fewfit.workflows.fit import fit
+    from fewfit.workflows.predict import predict
+    from fewfit.workflows.saving import load
+    from fewfit.workflows.teach import teach
+
+__all__ = [
+    "Classifier",
+    "FewfitError",
+    "InputError",
+    "demo",
+    "evaluate",
+    "export",
+    "fit",
+    "load",
+    "predict",
+    "teach",
+]
+
+# Each name is imported on first use, so that a program pays only for what it calls.
+_HOMES = {"Classifier": "classifier.classifier", "load": "workflows.saving"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'fewfit' has no attribute {name!r}")
+    return getattr(import_module(f"fewfit.{_HOMES.get(name, f'workflows.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

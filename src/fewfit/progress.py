@@ -12,9 +12,11 @@ _LOG_EVERY_SECONDS = 30
 
 
 @contextmanager
-def progress(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+def progress(
+    description: str, total: int | None, *, shown: bool = True
+) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar. Away from a terminal, long work logs a line instead."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield _logging_counter(description, total)
         return
     from rich.console import Console

@@ -55,4 +55,4 @@ def normalise(pixels: Tensor, preprocessing: Preprocessing) -> Tensor:
     """
     mean = torch.tensor(preprocessing.mean, device=pixels.device) * 255
     std = torch.tensor(preprocessing.std, device=pixels.device) * 255
-    return ((pixels.float() - mean) / std).permute(0, 3, 1, 2)
+    return (pixels.permute(0, 3, 1, 2).float() - mean[:, None, None]) / std[:, None, None]

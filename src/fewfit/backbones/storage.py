@@ -1,14 +1,16 @@
 """Backbones on disk: a JSON spec beside safetensors weights."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from pydantic import ValidationError
-from torch import Tensor, nn
+from torch import Tensor
 
 from fewfit.backbones.backbone import Backbone
+from fewfit.backbones.packing import unpack
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec
 from fewfit.errors import InputError
 from fewfit.files import inside, read_versioned, replacing_file
@@ -16,23 +18,19 @@ from fewfit.files import inside, read_versioned, replacing_file
 FORMAT = 1
 
 
-def save_backbone(backbone: Backbone, folder: Path, *, half: bool = False) -> None:
-    """Write the two files into `folder`. With `half`, matrices that fit are stored as float16."""
+def save_backbone(
+    backbone: Backbone, folder: Path, packed: Mapping[str, Tensor] | None = None
+) -> None:
+    """Write the two files into `folder`, with the network's weights or their `packed` form."""
     weights = {
-        name: _stored(tensor.detach().cpu(), half).clone(memory_format=torch.contiguous_format)
-        for name, tensor in backbone.network.state_dict().items()
+        name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for name, tensor in (packed or backbone.network.state_dict()).items()
     }
     with replacing_file(folder / WEIGHTS_FILE) as staged:
         staged.write_bytes(safetensors.torch.save(weights))
     with replacing_file(folder / SPEC_FILE) as staged:
         record = {"format": FORMAT, **backbone.spec.model_dump()}
         staged.write_text(json.dumps(record, indent=2), encoding="utf-8")
-
-
-def round_to_half(network: nn.Module) -> None:
-    """Give a network the very weights that saving it with `half` would store."""
-    for tensor in network.state_dict().values():
-        tensor.copy_(_stored(tensor, half=True))
 
 
 def read_spec(folder: Path) -> BackboneSpec:
@@ -47,7 +45,7 @@ def read_weights(file: Path) -> dict[str, Tensor]:
     """A state dict from safetensors, or from a torch checkpoint without running its code."""
     try:
         if file.suffix == ".safetensors":
-            return safetensors.torch.load_file(file)
+            return unpack(safetensors.torch.load_file(file))
         saved = torch.load(file, map_location="cpu", weights_only=True)
         weights = saved.get("state_dict", saved.get("model", saved))
         return {name.removeprefix("module."): tensor for name, tensor in weights.items()}
@@ -56,10 +54,3 @@ def read_weights(file: Path) -> dict[str, Tensor]:
             f"{file} is missing, damaged or not a file of weights. "
             "Give a .safetensors file, or a state dict saved by torch.save."
         ) from error
-
-
-def _stored(tensor: Tensor, half: bool) -> Tensor:
-    # Vectors stay whole: BatchNorm's variances can lie below the range of float16.
-    if half and tensor.is_floating_point() and tensor.ndim > 1 and tensor.half().isfinite().all():
-        return tensor.half()
-    return tensor

@@ -18,7 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_COMMANDS = "demo fit predict evaluate teach explain compare export serve train episodes analyse data"
+_COMMANDS = (
+    "demo fit predict evaluate teach explain compare export serve train episodes analyse data"
+)
 for _name in _COMMANDS.split():
     if importlib.util.find_spec(f"fewfit.cli.{_name}"):
         importlib.import_module(f"fewfit.cli.{_name}").register(app)

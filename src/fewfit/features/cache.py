@@ -30,7 +30,9 @@ _BYTES_USED = """
     SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size
 """
-_DROP_OLDEST = "DELETE FROM features WHERE rowid = (SELECT rowid FROM features ORDER BY used LIMIT 1)"
+_DROP_OLDEST = (
+    "DELETE FROM features WHERE rowid = (SELECT rowid FROM features ORDER BY used LIMIT 1)"
+)
 
 
 class FeatureCache:

@@ -43,25 +43,23 @@ def prepare_encoder(what: Any, *, size: int | None = None, precision: str = "aut
 def compile_encoder(backbone: "Backbone", precision: str = "auto") -> Encoder:
     """Under `auto`, a transformer runs in int8 if that is faithful; all else runs in float32."""
     from fewfit.backbones.backbone import Backbone
-    from fewfit.backbones.storage import round_to_half, save_backbone
+    from fewfit.backbones.packing import pack, unpack
+    from fewfit.backbones.storage import save_backbone
     from fewfit.features import int8
     from fewfit.features.pooling import find_taps
     from fewfit.features.tracing import trace
 
-    def own_copy(rounded: bool) -> Backbone:
-        network = copy.deepcopy(backbone.network).cpu().float().eval()
-        if rounded:
-            int8.round_weights(network)
-        round_to_half(network)
-        return Backbone(network, backbone.spec)
-
-    as_int8 = precision in ("auto", "int8") and bool(int8.eligible(backbone.network))
-    ours = own_copy(as_int8)
+    network = copy.deepcopy(backbone.network).cpu().float().eval()
+    ours = Backbone(network, backbone.spec)
+    original = {name: tensor.clone() for name, tensor in network.state_dict().items()}
     taps = find_taps(ours)
-    graph = trace(ours, taps, as_int8=as_int8)
-    if as_int8 and graph is None:
-        as_int8, ours = False, own_copy(False)
-        graph = trace(ours, taps, as_int8=False)
+    layers = int8.eligible(network) if precision in ("auto", "int8") else []
+    for as_int8 in (True, False) if layers else (False,):
+        # The graph is traced from the very weights that are stored.
+        packed = pack(original, [f"{name}.weight" for name in layers if as_int8])
+        network.load_state_dict(unpack(packed))
+        if graph := trace(ours, taps, as_int8=as_int8):
+            break
     if precision == "int8" and not as_int8:
         raise InputError(f"{backbone.name} cannot run faithfully in int8. Use --precision auto.")
     if graph is None and backbone.spec.library == "custom":
@@ -70,7 +68,7 @@ def compile_encoder(backbone: "Backbone", precision: str = "auto") -> Encoder:
             "your own. Make sure that torch.onnx.export(module, ..., dynamo=False) works."
         )
     with tempfile.TemporaryDirectory() as folder:
-        save_backbone(ours, Path(folder), half=True)
+        save_backbone(ours, Path(folder), packed)
         files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
     files |= {GRAPH_FILE: graph} if graph else {}
     record = {

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-# AVX2 adds pairs of uint8 × int8 products in 16 bits, which weights beyond ±64 could overflow.
-_LEVELS = 64
+from fewfit.backbones.packing import quantise
 
 
 def eligible(network: nn.Module) -> list[str]:
@@ -25,15 +24,6 @@ def eligible(network: nn.Module) -> list[str]:
 
 
 @torch.no_grad()
-def round_weights(network: nn.Module) -> None:
-    """Move weights to the values that int8 can hold, so that float and int8 runs share them."""
-    for name in eligible(network):
-        weight = network.get_parameter(f"{name}.weight")
-        levels, scale = _quantise(weight)
-        weight.copy_(levels * scale[:, None])
-
-
-@torch.no_grad()
 def rewritten(network: nn.Module) -> nn.Module:
     """A copy that exports to int8 products. Only its ONNX graph is meant to be run."""
     network, names = copy.deepcopy(network), eligible(network)
@@ -43,11 +33,6 @@ def rewritten(network: nn.Module) -> nn.Module:
     for name in names:
         network.set_submodule(name, _Int8Linear(network.get_submodule(name)))
     return network
-
-
-def _quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
-    scale = weight.abs().amax(dim=1).clamp_min(1e-30) / _LEVELS
-    return (weight / scale[:, None]).round(), scale
 
 
 def _fuse(block: Any) -> None:
@@ -67,8 +52,8 @@ def _fuse(block: Any) -> None:
 class _Int8Linear(nn.Module):
     def __init__(self, layer: Any) -> None:
         super().__init__()
-        levels, scale = _quantise(layer.weight)
-        self.levels = nn.Buffer(levels.T.contiguous().to(torch.int8))
+        levels, scale = quantise(layer.weight)
+        self.levels = nn.Buffer(levels.T.contiguous())
         self.scale = nn.Buffer(scale)
         self.zero = nn.Buffer(torch.zeros_like(scale, dtype=torch.int8))
         self.bias = nn.Buffer(torch.zeros_like(scale) if layer.bias is None else layer.bias.data)

@@ -15,7 +15,7 @@ class Tap(BaseModel):
     # Over the map's positions. "layout" is each quadrant's mean less the whole map's.
     pooling: Literal["output", "mean", "spread", "layout"]
     prior: float = Field(gt=0)
-    width: int = Field(0, ge=0)
+    width: int = Field(default=0, ge=0)
 
     def __str__(self) -> str:
         return "output" if self.layer is None else f"{self.pooling} {self.layer + 1}"

@@ -15,7 +15,13 @@ class TorchEngine:
     """
 
     def __init__(
-        self, network: nn.Module, fingerprint: str, device: str, *, bfloat16: bool, batch: int,
+        self,
+        network: nn.Module,
+        fingerprint: str,
+        device: str,
+        *,
+        bfloat16: bool,
+        batch: int,
         steady: bool = False,
     ) -> None:
         self.device, self.batch = torch.device(device), batch

@@ -11,13 +11,13 @@ class Preprocessing(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    size: int = Field(224, ge=8, le=2048)
+    size: int = Field(default=224, ge=8, le=2048)
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
     interpolation: Literal["bicubic", "bilinear", "lanczos"] = "bicubic"
     # None stretches the whole picture to the square. A fraction resizes the short side to
     # size / crop and keeps the centre, as benchmarks prescribe.
-    crop: float | None = Field(None, gt=0, le=1)
+    crop: float | None = Field(default=None, gt=0, le=1)
     # The values of 16-bit and float images that become black and white, learnt from the data.
     value_range: tuple[float, float] | None = None
 

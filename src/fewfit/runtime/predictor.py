@@ -13,6 +13,7 @@ from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source, source_name
 
 UNSURE_BELOW = 0.7
+SEEN_DIGITS = 16
 
 Status = Literal["ok", "unsure", "unfamiliar", "unreadable"]
 
@@ -47,6 +48,10 @@ class Predictor(ABC):
     @abstractmethod
     def stream(self, sources: Iterable[Source]) -> Iterator[Prediction]:
         """A prediction for each source, in order, in memory that does not grow with them."""
+
+    @abstractmethod
+    def seen(self) -> frozenset[str]:
+        """The first SEEN_DIGITS of each training image's content hash."""
 
     @property
     def classes(self) -> list[Any]:

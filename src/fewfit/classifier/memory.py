@@ -1,0 +1,36 @@
+"""What a model remembers of its training images, so that it can be taught more without them."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+import numpy as np
+
+from fewfit.images.sources import Source, source_name
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """One entry an image. It holds no pixels and no absolute path."""
+
+    features: np.ndarray = field(repr=False)  # float16 [images, width]
+    labels: np.ndarray  # int64 positions among the model's classes
+    groups: np.ndarray  # int64; copies share one
+    tuned_on: np.ndarray  # bool; the network learnt from these, so they can never be held out
+    hashes: tuple[str, ...] = field(repr=False)
+    names: tuple[str, ...] = field(repr=False)
+    # The group that the user's table or arguments gave, which later images may join.
+    declared: tuple[str | None, ...] = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def short_name(source: Source, position: int) -> str:
+    """A file's folder and name, which tell a person which photo is meant."""
+    path = PurePath(source_name(source))
+    return "/".join(filter(None, [path.parent.name, path.name])) or f"image {position}"
+
+
+def as_stored(features: np.ndarray) -> np.ndarray:
+    largest = np.finfo(np.float16).max
+    return features.clip(-largest, largest).astype(np.float16)

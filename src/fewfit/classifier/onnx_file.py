@@ -1,0 +1,148 @@
+"""A whole classifier as one ONNX model: its networks' graphs, then the head."""
+
+import json
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.space import EPSILON
+from fewfit.errors import FewfitError
+from fewfit.features.encoder import GRAPH_FILE, Encoder
+from fewfit.runtime.exported import FORMAT, PRODUCER, Metadata
+from fewfit.runtime.predictor import UNSURE_BELOW
+from fewfit.runtime.session import INPUT
+
+_SMALLEST_PACKED = 4096  # weights; smaller layers save little and are the most fragile
+
+
+def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
+    """uint8 `image` [batch, size, size, 3] to `probabilities` and `unfamiliarity`."""
+    graph, size = _Graph(), model.preprocessing.size
+    parts = [_network(encoder, int8) for encoder in model.encoders]
+    outputs = [graph.add_network(part.graph, f"network{i}/") for i, part in enumerate(parts)]
+    _add_head(graph, model, graph.op("Concat", *outputs, axis=1))
+    proto = helper.make_graph(
+        graph.nodes,
+        "classifier",
+        [_value(INPUT, TensorProto.UINT8, "batch", size, size, 3)],
+        [
+            _value("probabilities", TensorProto.FLOAT, "batch", len(model.names)),
+            _value("unfamiliarity", TensorProto.FLOAT, "batch"),
+        ],
+        graph.constants,
+    )
+    opsets = {(each.domain, each.version) for part in parts for each in part.opset_import}
+    result = helper.make_model(
+        proto,
+        producer_name=PRODUCER,
+        ir_version=parts[0].ir_version,
+        opset_imports=[helper.make_opsetid(*opset) for opset in sorted(opsets)],
+    )
+    entries = _metadata(model).model_dump(mode="json")
+    helper.set_model_props(result, {name: json.dumps(value) for name, value in entries.items()})
+    return result
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def op(self, kind: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        """Add a node, whose inputs are names or values, and return its output's name."""
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        name = name or f"{kind.lower()}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [name], **attributes))
+        return name
+
+    def add_network(self, network: onnx.GraphProto, prefix: str) -> str:
+        onnx.compose.add_prefix_graph(network, prefix, inplace=True)
+        output, width = network.output[0].name, network.output[0].type.tensor_type.shape.dim[1]
+        if not any(node.op_type == "DynamicQuantizeMatMul" for node in network.node):
+            self.op("Identity", INPUT, name=prefix + INPUT)
+            self.nodes += network.node
+            self.constants += network.initializer
+            return output
+        # int8 scales its activations over all it is given, so it is given one image at a time.
+        network.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+        network.output[0].CopyFrom(_value(output, TensorProto.FLOAT, 1, width.dim_value or None))
+        each = self.op("Scan", self.op("Unsqueeze", INPUT, [1]), body=network, num_scan_inputs=1)
+        return self.op("Squeeze", each, [1])
+
+    def _constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+def _add_head(graph: _Graph, model: Classifier, features: str) -> None:
+    """The arithmetic of RidgeHead.scores and Familiarity.unfamiliarity."""
+    op, head, space = graph.op, model.head, model.head.space
+
+    def unit(rows: str, part: slice) -> str:
+        rows = op("Slice", rows, [part.start], [part.stop], [1])
+        return op("Div", rows, op("Sqrt", op("Add", op("ReduceSumSquare", rows, [1]), EPSILON)))
+
+    evened = op("Mul", op("Sub", features, space.centre), space.scale)
+    rows = op("Concat", *(unit(evened, part) for part in space.parts), axis=1)
+    scores = op("Add", op("MatMul", rows, head.weight), head.bias)
+    op("Softmax", op("Mul", scores, model.sharpness), name="probabilities")
+    cosines = op("MatMul", unit(features, space.parts[0]), model.familiarity.references.T)
+    nearest = op("ReduceMax", cosines, [1], keepdims=0)
+    op("Sub", model.familiarity.threshold, nearest, name="unfamiliarity")
+
+
+def _network(encoder: Encoder, int8: bool) -> onnx.ModelProto:
+    """The encoder's own graph where that is of the kind wanted, and otherwise a new trace."""
+    data, is_int8 = encoder.files.get(GRAPH_FILE), encoder.record.precision == "int8"
+    if is_int8 and not int8:
+        from fewfit.features.tracing import trace
+
+        data = trace(encoder.backbone(), encoder.record.taps, as_int8=False)
+    if data is None:
+        raise FewfitError(f"{encoder.name} has no faithful ONNX form. Fit with another backbone.")
+    network = onnx.load_from_string(data)
+    if int8 and not is_int8:
+        _pack_weights(network.graph)
+    return network
+
+
+def _pack_weights(graph: onnx.GraphProto) -> None:
+    """Store large weights as int8 with a scale a channel. They are unpacked when the file opens."""
+    columns = {node.input[1] for node in graph.node if node.op_type == "MatMul"}
+    for tensor in list(graph.initializer):
+        weight, name = numpy_helper.to_array(tensor), tensor.name
+        large = weight.ndim > 1 and weight.size >= _SMALLEST_PACKED and weight.shape[1] > 1
+        if weight.dtype != np.float32 or not large:
+            continue
+        axes = (0,) if name in columns else tuple(range(1, weight.ndim))
+        scale = np.abs(weight).max(axis=axes, keepdims=True).clip(1e-30) / np.float32(127)
+        levels = (weight / scale).round().astype(np.int8)
+        tensor.CopyFrom(numpy_helper.from_array(levels, f"{name}:levels"))
+        graph.initializer.append(numpy_helper.from_array(scale, f"{name}:scale"))
+        cast = helper.make_node("Cast", [f"{name}:levels"], [f"{name}:float"], to=TensorProto.FLOAT)
+        graph.node.insert(0, helper.make_node("Mul", [f"{name}:float", f"{name}:scale"], [name]))
+        graph.node.insert(0, cast)
+
+
+def _metadata(model: Classifier) -> Metadata:
+    size, interpolation = model.preprocessing.size, model.preprocessing.interpolation
+    return Metadata(
+        format=FORMAT,
+        classes=model.names,
+        integer_labels=model.integer_labels,
+        preprocessing=model.preprocessing,
+        resize=f"Upright sRGB, the whole picture stretched to {size} x {size} with Pillow's "
+        f"{interpolation} filter, as uint8 [batch, {size}, {size}, 3]. The graph normalises it.",
+        unsure_below=UNSURE_BELOW,
+        licences={encoder.name: encoder.record.spec.licence for encoder in model.encoders},
+        seen=tuple(sorted(model.seen())),
+    )
+
+
+def _value(name: str, kind: int, *shape: int | str | None) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, kind, shape)

@@ -1,0 +1,57 @@
+"""The space that the head works in: each part of the features centred, evened and of length 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewfit.features.taps import Tap
+
+# A dimension is divided by the root of its variance plus this share of its part's mean variance.
+_SOFTNESS = 0.3
+_MAX_ROWS = 4000
+EPSILON = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    taps: tuple[Tap, ...]
+    centre: np.ndarray  # float32 [width]
+    scale: np.ndarray  # float32 [width]
+
+    @classmethod
+    def fit(cls, taps: Sequence[Tap], features: np.ndarray, weights: np.ndarray) -> "Space":
+        """From a few thousand rows at most, which is plenty for a mean and a variance."""
+        step = -(-len(features) // _MAX_ROWS)
+        rows, shares = features[::step].astype(np.float32), weights[::step].astype(np.float32)
+        shares = shares / shares.sum()
+        centre = shares @ rows
+        variance = shares @ np.square(rows - centre)
+        for part in slices(taps):
+            variance[part] += _SOFTNESS * variance[part].mean()
+        return cls(tuple(taps), centre, 1 / np.sqrt(variance + np.float32(EPSILON)))
+
+    @cached_property
+    def parts(self) -> list[slice]:
+        return slices(self.taps)
+
+    def lengths(self, evened: np.ndarray) -> np.ndarray:
+        """[..., parts]"""
+        starts = [part.start for part in self.parts]
+        return np.sqrt(np.add.reduceat(np.square(evened), starts, axis=-1) + np.float32(EPSILON))
+
+    def widened(self, by_part: np.ndarray) -> np.ndarray:
+        """[..., parts] to float32 [..., width]"""
+        return np.repeat(by_part.astype(np.float32), [tap.width for tap in self.taps], axis=-1)
+
+    def project(self, features: np.ndarray, mix: np.ndarray | None = None) -> np.ndarray:
+        """float32 [..., width]. With `mix`, products of rows weigh the parts' cosines by it."""
+        evened = (features.astype(np.float32) - self.centre) * self.scale
+        evened *= self.widened((1 if mix is None else np.sqrt(mix)) / self.lengths(evened))
+        return evened
+
+
+def slices(taps: Sequence[Tap]) -> list[slice]:
+    ends = np.cumsum([tap.width for tap in taps]).tolist()
+    return [slice(end - tap.width, end) for tap, end in zip(taps, ends, strict=True)]

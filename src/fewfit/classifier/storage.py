@@ -1,0 +1,162 @@
+"""The model folder: versioned JSON and safetensors. docs/formats.md describes it."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.familiarity import Familiarity
+from fewfit.classifier.memory import Memory
+from fewfit.classifier.ridge import RidgeHead
+from fewfit.classifier.space import Space
+from fewfit.errors import InputError
+from fewfit.features.encoder import Encoder, checksum_of
+from fewfit.files import check_output, inside, read_versioned, replacing_folder
+from fewfit.images.preprocessing import Preprocessing
+from fewfit.metrics.intervals import Estimate
+
+FORMAT = 1
+RECORD_FILE, _HEAD_FILE, _MEMORY_FILE = "model.json", "head.safetensors", "memory.safetensors"
+_OUR_PATHS = re.compile(
+    r"model\.json|(head|memory)\.safetensors|(.*/)?(\.DS_Store|Thumbs\.db)"
+    r"|encoder-\d+(/(encoder\.(json|onnx)|backbone\.(json|safetensors)))?"
+)
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["fewfit model"]
+    classes: tuple[str, ...] = Field(min_length=2)
+    integer_labels: bool
+    preprocessing: Preprocessing
+    estimate: Estimate | None
+    settings: dict[str, Any]
+    encoders: tuple[str, ...] = Field(min_length=1)  # their fingerprints
+    ridge: float
+    sharpness: float = Field(gt=0)
+    familiar_above: float
+    checksums: dict[str, int]
+
+
+def check_model_output(folder: Path) -> None:
+    """Refuse a place that holds anything but a model, even one file of the user's within it."""
+    strangers = []
+    if _is_model(folder):
+        names = (path.relative_to(folder).as_posix() for path in folder.rglob("*"))
+        strangers = [name for name in names if not _OUR_PATHS.fullmatch(name)]
+    if strangers:
+        raise InputError(
+            f"{folder} holds {strangers[0]}, which is no part of the model and would be lost. "
+            "Move it out, or choose another output path."
+        )
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and a model is a folder. Choose another path.")
+    if folder.resolve() == Path.cwd():
+        raise InputError("A model cannot replace the working folder. Name a folder for it.")
+    check_output(folder, _is_model, "model")
+
+
+def _is_model(folder: Path) -> bool:
+    record = folder / RECORD_FILE
+    if record.is_file() and b'"fewfit model"' in record.read_bytes():
+        return True
+    return all((folder / name).exists() for name in (_HEAD_FILE, _MEMORY_FILE, "encoder-0"))
+
+
+def save_classifier(model: Classifier, folder: Path) -> None:
+    check_model_output(folder)
+    head, memory = model.head, model.memory
+    texts = {"hashes": memory.hashes, "names": memory.names, "declared": memory.declared}
+    tensors = {
+        _HEAD_FILE: {
+            "centre": head.space.centre,
+            "scale": head.space.scale,
+            "mix": head.mix,
+            "weight": head.weight,
+            "bias": head.bias,
+            "references": model.familiarity.references,
+        },
+        _MEMORY_FILE: {
+            "features": memory.features,
+            "labels": memory.labels,
+            "groups": memory.groups,
+            "tuned_on": memory.tuned_on,
+            "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8),
+        },
+    }
+    files = {
+        name: safetensors.numpy.save({key: np.ascontiguousarray(a) for key, a in arrays.items()})
+        for name, arrays in tensors.items()
+    }
+    record = _Record(
+        kind="fewfit model",
+        classes=model.names,
+        integer_labels=model.integer_labels,
+        preprocessing=model.preprocessing,
+        estimate=model.estimate,
+        settings=model.settings,
+        encoders=tuple(encoder.record.fingerprint for encoder in model.encoders),
+        ridge=head.ridge,
+        sharpness=model.sharpness,
+        familiar_above=model.familiarity.threshold,
+        checksums={name: checksum_of(name, data) for name, data in files.items()},
+    )
+    text = json.dumps({"format": FORMAT, **record.model_dump()}, indent=2, ensure_ascii=False)
+    with replacing_folder(folder) as staged:
+        for name, data in {**files, RECORD_FILE: text.encode()}.items():
+            (staged / name).write_bytes(data)
+        for number, encoder in enumerate(model.encoders):
+            encoder.write(staged / f"encoder-{number}")
+
+
+def load_classifier(folder: Path, device: str = "auto") -> Classifier:
+    if not (folder / RECORD_FILE).exists():
+        fault = "is not a model's folder" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {fault}. Give the folder that `fewfit fit -o` wrote.")
+    try:
+        record = _Record(**read_versioned(inside(folder, RECORD_FILE), FORMAT))
+    except ValidationError as error:
+        raise _damaged(folder / RECORD_FILE) from error
+    head, memory = (_tensors(folder, name, record) for name in (_HEAD_FILE, _MEMORY_FILE))
+    encoders = []
+    for number, fingerprint in enumerate(record.encoders):
+        encoders.append(Encoder.read(inside(folder, f"encoder-{number}/encoder.json").parent))
+        if encoders[-1].record.fingerprint != fingerprint:
+            raise _damaged(folder / f"encoder-{number}")
+    taps = tuple(tap for encoder in encoders for tap in encoder.record.taps)
+    sizes = {encoder.record.spec.preprocessing.size for encoder in encoders}
+    shape = (sum(tap.width for tap in taps), len(set(record.classes)))
+    if head["weight"].shape != shape or sizes != {record.preprocessing.size}:
+        raise _damaged(folder / RECORD_FILE)
+    texts = json.loads(memory.pop("texts").tobytes())
+    space = Space(taps, head["centre"], head["scale"])
+    return Classifier(
+        names=record.classes,
+        preprocessing=record.preprocessing,
+        encoders=tuple(encoders),
+        head=RidgeHead(space, head["mix"], record.ridge, head["weight"], head["bias"]),
+        sharpness=record.sharpness,
+        familiarity=Familiarity(head["references"], record.familiar_above),
+        memory=Memory(**memory, **{name: tuple(values) for name, values in texts.items()}),
+        estimate=record.estimate,
+        settings=record.settings,
+        integer_labels=record.integer_labels,
+        device=device,
+    )
+
+
+def _tensors(folder: Path, name: str, record: _Record) -> dict[str, Any]:
+    data = inside(folder, name).read_bytes()
+    if checksum_of(name, data) != record.checksums.get(name):
+        raise _damaged(folder / name)
+    return safetensors.numpy.load(data)
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged. Restore the model from a copy, or fit it again.")

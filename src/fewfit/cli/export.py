@@ -1,0 +1,35 @@
+"""fewfit export"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fewfit.cli.shared import Json, show
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(export)
+
+
+def export(
+    model: Annotated[Path, typer.Argument(help="The model's folder.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .onnx file.")],
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Smaller, and for a transformer faster.")
+    ] = False,
+    check: Annotated[
+        list[Path] | None, typer.Option(help="Your own images to check the export on, too.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the whole classifier as one ONNX file, checked against the model."""
+    from fewfit.workflows.export import export
+
+    done = export(model, output, int8=int8, check=check)
+    text = (
+        f"Wrote {output} ({done.size_mb:.1f} MB). On {done.images} images its probabilities "
+        f"differ from the model's by {done.mean_difference:.4f} on average."
+    )
+    show(as_json, {"output": output, "int8": int8, **asdict(done)}, text)

@@ -1,0 +1,56 @@
+"""fewfit predict"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from fewfit.cli.shared import Device, Json, Model, Seed, show
+
+
+class _Predict(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer has no option whose value may be left out, so fill in that of --joint."""
+        filled = list(args)
+        for position, (word, after) in enumerate(zip(args, [*args[1:], "-"], strict=False)):
+            if word == "--joint" and (after.startswith("-") or Path(after).exists()):
+                filled[position] = "--joint=neighbours"
+        return super().parse_args(ctx, filled)
+
+
+def register(app: typer.Typer) -> None:
+    app.command(cls=_Predict)(predict)
+
+
+def predict(
+    model: Model,
+    inputs: Annotated[list[Path], typer.Argument(help="Images, folders, zips or tables.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The CSV file; else standard output.")
+    ] = None,
+    joint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[METHOD]",
+            help="Label the images together: by neighbours, or a transductive head such as gscm.",
+        ),
+    ] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Label new images, with a confidence and a status for each."""
+    from fewfit.workflows.predict import consume, predict, write_predictions
+
+    predictions = predict(model, inputs, joint=joint or False, device=device)
+    rows: list[dict[str, Any]] = []
+    if as_json and output is None:
+        counts = consume(predictions, rows.append)
+    else:
+        counts = write_predictions(predictions, output)
+    result = {"images": counts.total(), "statuses": counts, "transductive": bool(joint)}
+    result |= {"output": output} if output else {"predictions": rows}
+    statuses = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+    if as_json or output:
+        show(as_json, result, f"Wrote {counts.total()} rows to {output}: {statuses}.")

@@ -1,0 +1,32 @@
+"""From scores to probabilities that mean what they say."""
+
+import numpy as np
+
+# Where no image can be held out, and the pull on the rest. Fitted on one-shot tasks.
+USUAL_SHARPNESS = 12.0
+_CANDIDATES = USUAL_SHARPNESS * np.geomspace(1 / 100, 10, 70)
+_LOG_SPREAD = 0.5
+_MAX_ROWS = 2000
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    exponentials = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return exponentials / exponentials.sum(axis=-1, keepdims=True)
+
+
+def fit_sharpness(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    """The factor on held-out scores [images, classes] under which their labels are likeliest.
+
+    The prior keeps it finite when every held-out image is right. Its tails are heavy, so that
+    scores which say nothing end in even probabilities.
+    """
+    step = -(-len(labels) // _MAX_ROWS) or 1
+    scores, labels, weights = scores[::step], labels[::step], weights[::step]
+    rows = np.arange(len(labels))
+
+    def cost(sharpness: float) -> float:
+        likelihood = softmax(sharpness * scores)[rows, labels]
+        surprise = np.log1p((np.log(sharpness / USUAL_SHARPNESS) / _LOG_SPREAD) ** 2)
+        return float(surprise - weights @ np.log(likelihood + 1e-12))
+
+    return float(min(_CANDIDATES, key=cost))

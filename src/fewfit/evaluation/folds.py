@@ -1,0 +1,49 @@
+"""Folds that keep every group whole and every class in training."""
+
+import numpy as np
+
+NEVER = -1  # the fold of an image that is never held out
+
+
+def assign_folds(
+    labels: np.ndarray,
+    groups: np.ndarray,
+    count: int = 5,
+    seed: int = 0,
+    kept: np.ndarray | None = None,
+) -> np.ndarray:
+    """int64 [images]: each image's fold, or NEVER.
+
+    A class's groups are dealt round the folds. A group stays in training throughout if it holds
+    an image marked in `kept`, or if some class would have nothing left to learn from without it.
+    """
+    random = np.random.default_rng(seed)
+    groups = np.unique(groups, return_inverse=True)[1]
+    fold = np.full(groups.max() + 1, NEVER)
+    settled = np.zeros(len(fold), bool)
+    if kept is not None:
+        settled[groups[kept]] = True
+    by_class = [np.unique(groups[labels == label]) for label in np.unique(labels)]
+    dealt = 0
+    for members in by_class:
+        fresh = random.permutation(members[~settled[members]])
+        fold[fresh] = (dealt + np.arange(len(fresh))) % count
+        settled[fresh] = True
+        dealt += len(fresh)
+    for members in by_class:
+        if (fold[members] == fold[members[0]]).all():
+            fold[members[0]] = NEVER
+    return fold[groups]
+
+
+def copy_weights(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """float64 [images]: the copies of a picture within a class count as one between them."""
+    pairs = np.stack([labels, groups], axis=1)
+    _, inverse, sizes = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+    return 1 / sizes[inverse.ravel()]
+
+
+def balance(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weights rescaled so that every class has the same total, and their sum is unchanged."""
+    totals = np.bincount(labels, weights)
+    return weights * totals[totals > 0].mean() / totals[labels]

@@ -1,0 +1,95 @@
+"""Write a model as one ONNX file, and keep the file only if it agrees with the model."""
+
+import os
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.onnx_file import build_model
+from fewfit.errors import FewfitError, InputError
+from fewfit.files import check_output, replacing_file
+from fewfit.images.decode import thumbnail
+from fewfit.images.finding import find_images
+from fewfit.images.sources import Source
+from fewfit.runtime.exported import PRODUCER, Exported
+from fewfit.runtime.predictor import Predictor
+from fewfit.workflows.saving import as_classifier
+
+_MOST_OWN_IMAGES = 200
+# Of the probability that moves between classes, on average and on any image. Rounding to int8
+# moves a little where the model is unsure; a wrong graph moves most of it.
+_EXACT, _ROUNDED = (0.002, 0.01), (0.12, 0.5)
+
+
+@dataclass(frozen=True)
+class Export:
+    size_mb: float
+    images: int
+    same_label: float
+    mean_difference: float
+    max_difference: float
+
+
+def export(
+    model: Predictor | str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    int8: bool = False,
+    check: Any = None,
+) -> Export:
+    """`check` gives images of your own to compare on, beside the photos that scikit-learn ships."""
+    path = Path(output).expanduser()
+    check_output(path, _is_export, "model file")
+    original = replace(as_classifier(model), device="cpu")
+    images = _sample_photos() + list(islice(find_images(check or []), _MOST_OWN_IMAGES))
+    data = build_model(original, int8=int8).SerializeToString()
+    with replacing_file(path) as staged:
+        staged.write_bytes(data)
+        return _compare(original, Exported(staged), images, int8, len(data) / 1e6)
+
+
+def _compare(
+    original: Classifier, exported: Exported, images: list[Source], int8: bool, size_mb: float
+) -> Export:
+    pairs = [
+        (ours.probabilities, theirs.probabilities, ours.unfamiliarity - theirs.unfamiliarity)
+        for ours, theirs in zip(original.label(images), exported.label(images), strict=True)
+        if ours.unfamiliarity is not None and theirs.unfamiliarity is not None
+    ]
+    expected, found, drift = map(np.array, zip(*pairs, strict=True))
+    moved = np.maximum(np.abs(expected - found).sum(axis=1) / 2, np.abs(drift))
+    precisions = {encoder.record.precision for encoder in original.encoders}
+    mean, most = _EXACT if precisions == {"int8" if int8 else "float32"} else _ROUNDED
+    if not (moved.mean() <= mean and moved.max() <= most):
+        advice = "Export without --int8." if int8 else "Fit with another backbone."
+        raise FewfitError(
+            f"The export disagrees with the model (probabilities differ by {moved.mean():.3f} on "
+            f"average, {moved.max():.3f} at most), so no file was written. {advice}"
+        )
+    same = (expected.argmax(axis=1) == found.argmax(axis=1)).mean()
+    return Export(size_mb, len(moved), float(same), float(moved.mean()), float(moved.max()))
+
+
+def _sample_photos() -> list[Source]:
+    """Each of scikit-learn's two photos and its quarters. Importing it would take a second."""
+    spec = find_spec("sklearn")
+    if not (spec and spec.origin):
+        raise InputError("The export is checked on scikit-learn's photos: pip install scikit-learn")
+    photos: list[Source] = []
+    for path in sorted(Path(spec.origin).parent.glob("datasets/images/*.jpg")):
+        whole = np.asarray(thumbnail(path, 640))
+        halves = np.array_split(whole, 2)
+        photos += [whole, *(part for half in halves for part in np.array_split(half, 2, axis=1))]
+    return photos
+
+
+def _is_export(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open(path, "rb") as file:  # protobuf puts the producer's name second
+        return b"\x12\x06" + PRODUCER.encode() in file.read(16)

@@ -1,0 +1,185 @@
+"""Labelled images to a classifier: read, choose networks, embed, learn, test, save."""
+
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewfit.classifier import checks
+from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.learning import learn
+from fewfit.classifier.memory import Memory
+from fewfit.datasets.reading import read_data
+from fewfit.errors import InputError
+from fewfit.hardware import resolve_device
+from fewfit.images.copies import copy_groups
+from fewfit.images.decode import learn_value_range
+from fewfit.images.imageset import ImageSet
+from fewfit.images.labelled import LabelledData
+from fewfit.progress import log
+from fewfit.workflows import efforts
+from fewfit.workflows.encoding import check_none_lost, encode_set
+from fewfit.workflows.evaluate import images_to_test, score_apart
+from fewfit.workflows.saving import check_outputs, save_with_report
+
+TUNINGS = ("auto", "none", "head", "lora", "full", "amet")
+_FROZEN = ("auto", "none", "head")
+
+
+def fit(
+    data: Any,
+    labels: Iterable[Any] | None = None,
+    *,
+    groups: Iterable[Any] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    test: Any = None,
+    effort: str = "balanced",
+    backbone: Any = None,
+    tune: str = "auto",
+    max_mb: float | None = None,
+    max_ms: float | None = None,
+    time_limit: float | None = None,
+    precision: str = "auto",
+    size: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Classifier:
+    """Fit a classifier, and estimate its accuracy.
+
+    `data` is a folder of classes, a table or a zip; or paths, PIL images or arrays with `labels`.
+    `backbone` is a name, a run, a module or a list of them, in place of what `effort` would choose.
+    With `output`, the model is saved there and its report beside it.
+    """
+    deadline = time.monotonic() + time_limit if time_limit else None
+    limits = efforts.Limits(max_mb, max_ms, time_limit)
+    backbones = list(backbone) if isinstance(backbone, list | tuple) else [backbone]
+    backbones = [what for what in backbones if what is not None]
+    _check_options(effort, tune, size, backbones)
+    folder = None if output is None else Path(output).expanduser()
+    if folder:
+        check_outputs(folder)
+    labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
+    found = read_data(data, labels, groups)
+    images = images_to_learn(found)
+    _check_classes(images)
+    tests = found.test if test is None else images_to_test(read_data(test))
+
+    where, why = resolve_device(device), ""
+    if backbones:
+        encoders = efforts.named_networks(backbones, limits, where, precision, size)
+    else:
+        count = len(images) + len(tests or ())
+        encoders, why = efforts.choose_networks(effort, count, limits, where, precision)
+    chosen = " with ".join(f"{each.name} in {each.record.precision}" for each in encoders)
+    log.info("Using %s on %s%s.", chosen, where, f", as {why}" if why else "")
+
+    update = {"value_range": learn_value_range(images.sources), "crop": None}
+    preprocessing = encoders[0].record.spec.preprocessing.model_copy(update=update)
+    encoded = encode_set(encoders, preprocessing, images, where)
+    check_none_lost(images, encoded)
+    integers = are_integers(labels)
+    names = ordered_classes(encoded.images.classes, integers)
+    position = {name: number for number, name in enumerate(names)}
+    memory = Memory(
+        features=encoded.features,
+        labels=np.array([position[label] for label in encoded.images.labels]),
+        groups=copy_groups(encoded.signatures, encoded.images.groups),
+        tuned_on=np.zeros(len(encoded.images), bool),
+        hashes=encoded.hashes,
+        names=encoded.names,
+        declared=encoded.images.groups,
+    )
+    if tune not in _FROZEN:
+        from fewfit.workflows.tuning import tune_networks
+
+        encoders, memory = tune_networks(
+            tune, encoders, preprocessing, encoded.images, memory, deadline, seed, where
+        )
+    settings = {
+        "effort": effort,
+        "backbones": [encoder.name for encoder in encoders],
+        "precision": [encoder.record.precision for encoder in encoders],
+        "size": preprocessing.size,
+        "tune": "none" if tune == "auto" else tune,
+        "passed_over": why or None,
+        "device": where,
+        "seed": seed,
+    }
+    model = learn(encoders, preprocessing, names, memory, encoded.images.sources, settings)
+    model.device, model.integer_labels = device, integers
+    if max_mb and model.size_mb > max_mb:
+        raise InputError(
+            f"With its head the model needs {model.size_mb:.1f} MB, over --max-mb {max_mb:g}. "
+            "Raise the limit, or name a smaller --backbone."
+        )
+    assert model.record
+    model.record = replace(
+        model.record,
+        test=score_apart(model, encoded, tests) if tests else None,
+        skipped=found.skipped + encoded.skipped,
+        embedded=encoded.embedded,
+    )
+    if folder:
+        save_with_report(model, folder)
+    return model
+
+
+def summarise(model: Classifier) -> dict[str, Any]:
+    """What a fit found, as plain values."""
+    record = model.record
+    assert record
+    taps = zip(model.head.space.taps, model.head.mix.round(3).tolist(), strict=True)
+    mix = [{"part": str(tap), "weight": weight} for tap, weight in taps]
+    return {
+        "estimate": asdict(model.estimate) if model.estimate else None,
+        "balanced_accuracy": record.validation.balanced_accuracy if record.validation else None,
+        "test": record.test.summary() if record.test else None,
+        "classes": model.classes,
+        "images": len(model.memory),
+        "embedded": record.embedded,
+        "skipped": [asdict(skipped) for skipped in record.skipped],
+        "suspects": [asdict(suspect) for suspect in checks.suspects(model)],
+        "conflicts": checks.conflicts(model),
+        "notes": [*record.notes, *(record.test.notes if record.test else ())],
+        "size_mb": round(model.size_mb, 2),
+        "settings": {**model.settings, "ridge": model.head.ridge, "mix": mix},
+    }
+
+
+def images_to_learn(found: LabelledData) -> ImageSet:
+    images = found.train + (found.val or ImageSet())
+    if not images:
+        raise InputError("The data has only test images. Put some in a `train` folder beside them.")
+    return images
+
+
+def are_integers(labels: Any) -> bool:
+    if labels is None:
+        return False
+    values = labels.tolist() if hasattr(labels, "tolist") else labels
+    return all(isinstance(label, Integral) and not isinstance(label, bool) for label in values)
+
+
+def ordered_classes(names: Iterable[str], integers: bool) -> tuple[str, ...]:
+    return tuple(sorted(set(names), key=int if integers else str))
+
+
+def _check_options(effort: str, tune: str, size: int | None, backbones: list[Any]) -> None:
+    for option, value, known in (("effort", effort, efforts.EFFORTS), ("tune", tune, TUNINGS)):
+        if value not in known:
+            raise InputError(f"Unknown {option} {value!r}. Use one of: {', '.join(known)}.")
+    if size is not None and not (backbones and 16 <= size <= 2048):
+        raise InputError("--size takes 16 to 2048 pixels, and goes with --backbone.")
+
+
+def _check_classes(images: ImageSet) -> None:
+    if len(images.classes) < 2:
+        raise InputError(
+            f"There is only one class, {images.classes[0]!r}, and a classifier needs two. "
+            "Add another class's images, or give the folder that holds the class folders."
+        )

@@ -1,0 +1,56 @@
+"""A model on disk: its folder with the report beside it, or an exported file."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fewfit.errors import InputError
+from fewfit.runtime.predictor import Predictor
+
+if TYPE_CHECKING:
+    from fewfit.classifier.classifier import Classifier
+
+
+def load(path: str | os.PathLike[str], *, device: str = "auto") -> Predictor:
+    """Open a model's folder or an exported `.onnx` file. Neither needs a network connection."""
+    path = Path(path).expanduser()
+    if path.is_file():
+        from fewfit.runtime.exported import Exported
+
+        return Exported(path)
+    return load_folder(path, device=device)
+
+
+def load_folder(path: str | os.PathLike[str], *, device: str = "auto") -> "Classifier":
+    from fewfit.classifier.storage import load_classifier
+
+    return load_classifier(Path(path).expanduser(), device)
+
+
+def as_predictor(model: Predictor | str | os.PathLike[str], device: str = "auto") -> Predictor:
+    return model if isinstance(model, Predictor) else load(model, device=device)
+
+
+def as_classifier(model: Predictor | str | os.PathLike[str], device: str = "auto") -> "Classifier":
+    """For the jobs that need what only a model's folder holds."""
+    from fewfit.classifier.classifier import Classifier
+
+    if not isinstance(opened := as_predictor(model, device), Classifier):
+        raise InputError("An exported file cannot do this. Give the model's folder instead.")
+    return opened
+
+
+def report_path(folder: Path) -> Path:
+    folder = folder if folder.name not in ("", "..") else folder.resolve()
+    return folder.with_name(f"{folder.name}.report.html")
+
+
+def check_outputs(folder: Path) -> None:
+    from fewfit.classifier.storage import check_model_output
+
+    check_model_output(folder)
+
+
+def save_with_report(model: "Classifier", folder: Path) -> None:
+    check_outputs(folder)
+    model.save(folder)

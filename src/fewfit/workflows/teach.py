@@ -1,0 +1,121 @@
+"""Add images or classes to a fitted model, without the photos that it first learnt from."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.learning import learn
+from fewfit.classifier.memory import Memory
+from fewfit.classifier.space import Space
+from fewfit.datasets.reading import read_data
+from fewfit.errors import InputError
+from fewfit.images.copies import copy_groups
+from fewfit.images.names import check_spellings
+from fewfit.progress import log
+from fewfit.runtime.predictor import Predictor
+from fewfit.workflows.encoding import EncodedSet, check_none_lost, encode_set
+from fewfit.workflows.evaluate import score_apart
+from fewfit.workflows.fit import are_integers, images_to_learn, ordered_classes
+from fewfit.workflows.saving import as_classifier, check_outputs, save_with_report
+
+# Under the head's own cosine, different photos of one thing stay well below this.
+_COPY_COSINE = 0.8
+
+
+def teach(
+    model: Predictor | str | os.PathLike[str],
+    data: Any,
+    labels: Iterable[Any] | None = None,
+    *,
+    groups: Iterable[Any] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+) -> Classifier:
+    """A new model that also knows `data`. An image that it knew before takes its new label.
+
+    The networks stay as they are; the head and the estimate are made again from all the images.
+    """
+    old = as_classifier(model, device)
+    folder = None if output is None else Path(output).expanduser()
+    if folder:
+        check_outputs(folder)
+    labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
+    found = read_data(data, labels, groups)
+    images = images_to_learn(found)
+    check_spellings(old.names + images.classes, "the model and the new images")
+    new = encode_set(old.encoders, old.preprocessing, images, old.device)
+    check_none_lost(images, new)
+
+    before, again = old.memory, set(new.hashes)
+    kept = [row for row, digest in enumerate(before.hashes) if digest not in again]
+    texts = [old.names[before.labels[row]] for row in kept] + list(new.images.labels)
+    integers = old.integer_labels and (are_integers(labels) or set(texts) <= set(old.names))
+    names = ordered_classes(texts, integers)
+    if len(names) < 2:
+        raise InputError(f"That would label every image {names[0]!r}. A model needs two classes.")
+    if gone := sorted(set(old.names) - set(names)):
+        log.warning("No image is labelled %s any more, so it is no longer a class.", gone[0])
+    position = {name: number for number, name in enumerate(names)}
+    tuned = {digest for digest, was in zip(before.hashes, before.tuned_on, strict=True) if was}
+    hashes = (*(before.hashes[row] for row in kept), *new.hashes)
+    memory = Memory(
+        features=np.concatenate([before.features[kept], new.features]),
+        labels=np.array([position[text] for text in texts]),
+        groups=_joined_groups(old, new)[
+            [*kept, *range(len(before), len(before) + len(new.hashes))]
+        ],
+        tuned_on=np.array([digest in tuned for digest in hashes]),
+        hashes=hashes,
+        names=(*(before.names[row] for row in kept), *new.names),
+        declared=(*(before.declared[row] for row in kept), *new.images.groups),
+    )
+    earlier = old.record.sources if old.record else (None,) * len(before)
+    sources = (*(earlier[row] for row in kept), *new.images.sources)
+    taught = learn(old.encoders, old.preprocessing, names, memory, sources, old.settings)
+    taught.device, taught.integer_labels = old.device, integers
+    assert taught.record
+    taught.record = replace(
+        taught.record,
+        test=score_apart(taught, new, found.test) if found.test else None,
+        skipped=found.skipped + new.skipped,
+        embedded=new.embedded,
+    )
+    if folder:
+        save_with_report(taught, folder)
+    return taught
+
+
+def _joined_groups(old: Classifier, new: EncodedSet) -> np.ndarray:
+    """Groups of the old images and then the new. The old have no pixels, so features must tell."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    before, count = old.memory, len(old.memory) + len(new.hashes)
+    own = copy_groups(new.signatures) + before.groups.max() + 1
+    keys = (
+        [*before.groups.tolist(), *own.tolist()],
+        [*before.hashes, *new.hashes],
+        [*before.declared, *new.images.groups],
+    )
+    links = _near_copies(old.head.space, before.features, new.features)
+    for column in keys:
+        first: dict[object, int] = {}
+        links += [(i, first.setdefault(key, i)) for i, key in enumerate(column) if key is not None]
+    graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def _near_copies(space: Space, old: np.ndarray, new: np.ndarray) -> list[tuple[int, int]]:
+    """(old row, new row counted on from the old) for each new image and its closest old one."""
+    even = np.full(len(space.taps), 1 / len(space.taps))
+    rows, links = space.project(old, even), []
+    for start in range(0, len(new), 512):
+        cosines = space.project(new[start : start + 512], even) @ rows.T
+        close = np.flatnonzero(cosines.max(axis=1) > _COPY_COSINE)
+        links += [(int(cosines[i].argmax()), len(old) + start + int(i)) for i in close]
+    return links
