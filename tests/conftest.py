@@ -43,6 +43,36 @@ def make_photos():
     return make
 
 
+def _untrained_encoder(name, size):
+    import torch
+
+    from fewfit.backbones.loading import load_backbone
+    from fewfit.features.compiling import compile_encoder
+
+    torch.manual_seed(0)
+    return compile_encoder(load_backbone(name, size=size, pretrained=False))
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder():
+    """A small convolutional network. Its random weights are enough to tell colours apart."""
+    return _untrained_encoder("test_resnet", 64)
+
+
+@pytest.fixture(scope="session")
+def tiny_transformer():
+    """The same, for the int8 path."""
+    return _untrained_encoder("test_vit", 64)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tiny_encoder, make_photos, tmp_path_factory):
+    import fewfit
+
+    photos = make_photos(tmp_path_factory.mktemp("photos"))
+    return fewfit.fit(photos, backbone=tiny_encoder, device="cpu")
+
+
 @dataclass
 class Finished:
     status: int

@@ -54,7 +54,7 @@ def load_backbone(
         return _library(spec.library).pretrained(spec, weights)
     if weights is None:
         raise WeightsUnavailableError(
-            f"{name} has no published weights. Train it with `fewfit train` and give the run's folder."
+            f"{name} has no published weights. Give the folder of a `fewfit train` run."
         )
     return _with_weights(spec, weights)
 

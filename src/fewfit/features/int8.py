@@ -1,12 +1,17 @@
 """Transformers rewritten for ONNX Runtime's int8 and fused kernels."""
 
 import copy
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from fewfit.backbones.packing import quantise
+
+# An input whose range is this many times a typical token's spread leaves it too few levels.
+_UNEVEN = 150
 
 
 def eligible(network: nn.Module) -> list[str]:
@@ -24,15 +29,32 @@ def eligible(network: nn.Module) -> list[str]:
 
 
 @torch.no_grad()
-def rewritten(network: nn.Module) -> nn.Module:
+def rewritten(network: nn.Module, probes: Tensor) -> nn.Module:
     """A copy that exports to int8 products. Only its ONNX graph is meant to be run."""
     network, names = copy.deepcopy(network), eligible(network)
+    uneven = _with_outlying_tokens(network, names, probes)
     for block in list(network.modules()):
         if type(block).__name__ == "Block" and "timm.models.vision_transformer" in str(type(block)):
             _fuse(block)
     for name in names:
-        network.set_submodule(name, _Int8Linear(network.get_submodule(name)))
+        network.set_submodule(name, _Int8Linear(network.get_submodule(name), name in uneven))
     return network
+
+
+def _with_outlying_tokens(network: nn.Module, names: list[str], probes: Tensor) -> set[str]:
+    """Larger transformers park huge values in a few tokens, at the input of a few layers."""
+    found = set()
+
+    def watch(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
+        if inputs[0].max() - inputs[0].min() > _UNEVEN * inputs[0].std(dim=-1).median():
+            found.add(name)
+
+    with ExitStack() as hooks:
+        for name in names:
+            layer = network.get_submodule(name)
+            hooks.enter_context(layer.register_forward_pre_hook(partial(watch, name)))
+        network(probes)
+    return found
 
 
 def _fuse(block: Any) -> None:
@@ -50,8 +72,9 @@ def _fuse(block: Any) -> None:
 
 
 class _Int8Linear(nn.Module):
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, by_token: bool) -> None:
         super().__init__()
+        self.by_token = by_token
         levels, scale = quantise(layer.weight)
         self.levels = nn.Buffer(levels.T.contiguous())
         self.scale = nn.Buffer(scale)
@@ -59,7 +82,11 @@ class _Int8Linear(nn.Module):
         self.bias = nn.Buffer(torch.zeros_like(scale) if layer.bias is None else layer.bias.data)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return _Int8Product.apply(inputs, self.levels, self.scale, self.zero, self.bias)
+        weights = (self.levels, self.scale, self.zero)
+        if not self.by_token:
+            return _Int8Product.apply(inputs, *weights, self.bias)
+        peaks = inputs.abs().amax(dim=-1, keepdim=True) + 1e-6
+        return _Int8Product.apply(inputs / peaks, *weights) * peaks + self.bias
 
 
 class _FusedAttention(nn.Module):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from fewfit.backbones.backbone import Backbone
+from fewfit.backbones.backbone import Backbone, normalise
 from fewfit.features import int8
 from fewfit.features.pooling import Pooled
 from fewfit.features.taps import Tap
@@ -25,7 +25,8 @@ def trace(backbone: Backbone, taps: Sequence[Tap], *, as_int8: bool) -> bytes | 
     with torch.no_grad():
         expected = Pooled(backbone, taps).eval()(torch.from_numpy(pixels)).numpy()
     try:
-        network = int8.rewritten(backbone.network) if as_int8 else backbone.network
+        images = normalise(torch.from_numpy(pixels), backbone.preprocessing)
+        network = int8.rewritten(backbone.network, images) if as_int8 else backbone.network
         data = _export(Pooled(Backbone(network, backbone.spec), taps).eval(), pixels[:1])
         graph = Graph(data, backbone.name)
         found = np.stack([graph.run(image, alone=True)[0] for image in pixels])

@@ -71,7 +71,7 @@ def choose_networks(
         why = f"{' with '.join(network.name for network in networks)} {fault}"
     raise InputError(
         f"No usual network meets the limits: the smallest, {why}. "
-        "Raise the limit, or find a smaller network with `fewfit compare` and pass it as --backbone."
+        "Raise the limit, or find a smaller --backbone with `fewfit compare`."
     )
 
 

@@ -133,7 +133,7 @@ def _check_overlap(model: Predictor, images: ImageSet) -> None:
 def _check_any_read(count: int, skipped: Sequence[Skipped]) -> None:
     if not count:
         raise InputError(
-            f"No test image is readable ({skipped[-1].path}: {skipped[-1].reason}). Check the files."
+            f"No test image is readable ({skipped[-1].path}: {skipped[-1].reason}). Replace them."
         )
 
 
