@@ -15,6 +15,9 @@ def register(app: typer.Typer) -> None:
 def evaluate(
     model: Model,
     data: Annotated[Path, typer.Argument(help="Labelled images that the model has not seen.")],
+    report: Annotated[
+        Path | None, typer.Option(help="Also write an HTML report to this file.")
+    ] = None,
     seed: Seed = 0,
     device: Device = "auto",
     as_json: Json = False,
@@ -22,8 +25,13 @@ def evaluate(
     """Measure a model's accuracy on labelled images."""
     from fewfit.cli.wording import describe_evaluation, warn_of_skipped
     from fewfit.workflows.evaluate import evaluate
+    from fewfit.workflows.reporting import evaluate_with_report
 
-    evaluation = evaluate(model, data, device=device)
+    if report:
+        evaluation = evaluate_with_report(model, data, report, device=device)
+    else:
+        evaluation = evaluate(model, data, device=device)
     summary = evaluation.summary()
     warn_of_skipped(summary["skipped"])
-    show(as_json, summary, describe_evaluation(evaluation))
+    text = describe_evaluation(evaluation) + (f"\nReport: {report}" if report else "")
+    show(as_json, {**summary, "report": report}, text)

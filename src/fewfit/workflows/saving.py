@@ -47,10 +47,15 @@ def report_path(folder: Path) -> Path:
 
 def check_outputs(folder: Path) -> None:
     from fewfit.classifier.storage import check_model_output
+    from fewfit.report.model import check_report_output
 
     check_model_output(folder)
+    check_report_output(report_path(folder))
 
 
 def save_with_report(model: "Classifier", folder: Path) -> None:
+    from fewfit.report.model import fit_report, write_report
+
     check_outputs(folder)
     model.save(folder)
+    write_report(report_path(folder), fit_report(model, folder.resolve().name))

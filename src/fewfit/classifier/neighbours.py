@@ -1,0 +1,22 @@
+"""The training images that the head finds most like an image."""
+
+import numpy as np
+
+from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.familiarity import spread_over_classes
+
+_MOST_COMPARED = 1000
+
+
+def nearest(
+    model: Classifier, features: np.ndarray, count: int, among: np.ndarray | None = None
+) -> list[tuple[int, float]]:
+    """(row in the memory, cosine), the closest first. `among` is a mask over the memory."""
+    memory, head = model.memory, model.head
+    rows = np.arange(len(memory)) if among is None else np.flatnonzero(among)
+    if not len(rows):
+        return []
+    rows = rows[spread_over_classes(memory.labels[rows], _MOST_COMPARED)]
+    others = head.space.project(memory.features[rows], head.mix)
+    cosines = others @ head.space.project(features, head.mix)
+    return [(int(rows[i]), float(cosines[i])) for i in np.argsort(-cosines)[:count]]
