@@ -1,7 +1,7 @@
 """The baseline: what an expert writes today. It uses nothing from fewfit.
 
-    python benchmarks/recipe.py fit PHOTOS head.npz
-    python benchmarks/recipe.py predict head.npz NEW labels.csv
+python benchmarks/recipe.py fit PHOTOS head.npz
+python benchmarks/recipe.py predict head.npz NEW labels.csv
 """
 
 import csv

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import timm
+import torch
 from torch import nn
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.hub import weights_file
 from fewfit.backbones.spec import BackboneSpec
+from fewfit.backbones.storage import read_weights
 from fewfit.errors import InputError, WeightsUnavailableError
 from fewfit.images.preprocessing import Preprocessing
 
@@ -47,8 +49,6 @@ def build(spec: BackboneSpec, **options: Any) -> nn.Module:
 
 def pretrained(spec: BackboneSpec, file: Path | None = None) -> Backbone:
     """The network with its published weights, or with those in `file`."""
-    from fewfit.backbones.storage import read_weights
-
     config = _config(spec.architecture)
     if file is None:
         if not config.hf_hub_id:
@@ -59,16 +59,30 @@ def pretrained(spec: BackboneSpec, file: Path | None = None) -> Backbone:
         filename = config.hf_hub_filename or "model.safetensors"
         file = weights_file(spec.name, config.hf_hub_id, _as_safetensors(filename))
     weights = read_weights(file)
+    names = set(weights)
     # timm drops the classifier and resamples position embeddings only on its pretrained path.
     overlay = {"state_dict": weights, "custom_load": False}
+    misfit = InputError(
+        f"The weights in {file} do not fit {spec.architecture}. "
+        "Name the architecture that they were saved from."
+    )
     try:
-        network = build(spec, pretrained=True, pretrained_cfg_overlay=overlay)
+        network = _seeded(spec, pretrained=True, pretrained_cfg_overlay=overlay)
     except (RuntimeError, KeyError) as error:
-        raise InputError(
-            f"The weights in {file} do not fit {spec.architecture}. "
-            "Name the architecture that they were saved from."
-        ) from error
+        raise misfit from error
+    # Without the classifier timm loads leniently, and leaves what is missing random. It also
+    # renames old checkpoints' keys, so a name that the file lacks is not yet proof of that.
+    if doubtful := [name for name, _ in network.named_parameters() if name not in names]:
+        unloaded = _seeded(spec)
+        if any(network.get_parameter(n).equal(unloaded.get_parameter(n)) for n in doubtful):
+            raise misfit
     return Backbone(network.eval(), spec)
+
+
+def _seeded(spec: BackboneSpec, **options: Any) -> nn.Module:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return build(spec, **options)
 
 
 def _as_safetensors(filename: str) -> str:

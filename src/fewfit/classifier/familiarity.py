@@ -9,7 +9,7 @@ from fewfit.classifier.space import EPSILON
 from fewfit.features.taps import Tap
 
 _MAX_REFERENCES = 2000
-_QUANTILE, _MARGIN = 0.05, 0.1
+_QUANTILE, _MARGIN = 0.05, 0.05
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,7 +75,7 @@ def loss_and_gradient(
     mix, (ridge, sharpness) = softmax(point[:-2]), np.exp(point[-2:])
     targets = np.eye(labels.max() + 1)[labels]
     weights = balance(labels, np.ones(len(labels)))
-    counted = weights * (np.bincount(labels)[labels] > 1)
+    counted = weights / weights.mean() * (np.bincount(labels)[labels] > 1)
     inverse = np.linalg.inv(np.tensordot(mix, kernels, 1) + OFFSET + np.diag(ridge / weights))
     dual, diagonal = inverse @ targets, np.diag(inverse)[:, None]
     scores = targets - dual / diagonal

@@ -10,13 +10,18 @@ _MOST_COMPARED = 1000
 
 def nearest(
     model: Classifier, features: np.ndarray, count: int, among: np.ndarray | None = None
-) -> list[tuple[int, float]]:
-    """(row in the memory, cosine), the closest first. `among` is a mask over the memory."""
+) -> list[list[tuple[int, float]]]:
+    """For each of [images, width]: (row in the memory, cosine), the closest first.
+
+    `among` is a mask over the memory.
+    """
     memory, head = model.memory, model.head
     rows = np.arange(len(memory)) if among is None else np.flatnonzero(among)
     if not len(rows):
-        return []
+        return [[] for _ in features]
     rows = rows[spread_over_classes(memory.labels[rows], _MOST_COMPARED)]
     others = head.space.project(memory.features[rows], head.mix)
-    cosines = others @ head.space.project(features, head.mix)
-    return [(int(rows[i]), float(cosines[i])) for i in np.argsort(-cosines)[:count]]
+    return [
+        [(int(rows[i]), float(cosines[i])) for i in np.argsort(-cosines)[:count]]
+        for cosines in head.space.project(features, head.mix) @ others.T
+    ]

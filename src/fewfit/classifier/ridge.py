@@ -35,13 +35,24 @@ def fit_head(
     taps: Sequence[Tap], features: np.ndarray, labels: np.ndarray, groups: np.ndarray
 ) -> RidgeHead:
     """Every class from 0 up must occur. Each weighs the same, and copies count once."""
-    weights = balance(labels, copy_weights(labels, groups))
+    distinct = copy_weights(labels, groups)
+    weights = balance(labels, distinct)
     space = Space.fit(taps, features, weights)
     mix, ridge = learn_mix(space, features, labels, groups)
     solve = solve_by_images if len(features) <= features.shape[1] else solve_by_features
     weight, bias = solve(space, mix, ridge, features, labels, weights)
     weight = weight * space.widened(np.sqrt(mix))[:, None]
+    bias = bias + _allowance(np.bincount(labels, distinct))
     return RidgeHead(space, mix, ridge, weight.astype(np.float32), bias.astype(np.float32))
+
+
+def _allowance(counts: np.ndarray) -> np.ndarray:
+    """New images score lower on a class that was learnt from few, even if all weigh the same.
+
+    This makes up for it. The constants were fitted on unbalanced draws of 2 and 6 classes.
+    """
+    shortfall = 2 / (counts + 2)
+    return (0.4 + 0.8 / len(counts)) * (shortfall - shortfall.mean())
 
 
 def solve_by_images(

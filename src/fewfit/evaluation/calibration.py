@@ -3,7 +3,7 @@
 import numpy as np
 
 # Where no image can be held out, and the pull on the rest. Fitted on one-shot tasks.
-USUAL_SHARPNESS = 12.0
+USUAL_SHARPNESS = 15.0
 _CANDIDATES = USUAL_SHARPNESS * np.geomspace(1 / 100, 10, 70)
 _LOG_SPREAD = 0.5
 _MAX_ROWS = 2000

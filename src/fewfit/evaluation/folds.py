@@ -44,6 +44,11 @@ def copy_weights(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def balance(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weights rescaled so that every class has the same total, and their sum is unchanged."""
+    """The weights rescaled so that every class has the same total.
+
+    That is the smallest class's, which stops a large class from crowding it out, but no less than
+    a tenth of the median class's, so that one stray image does not blunt all the rest.
+    """
     totals = np.bincount(labels, weights)
-    return weights * totals[totals > 0].mean() / totals[labels]
+    present = totals[totals > 0]
+    return weights * max(present.min(), np.median(present) / 10) / totals[labels]

@@ -11,21 +11,20 @@ from torch import Tensor, nn
 from fewfit.backbones.packing import quantise
 
 # An input whose range is this many times a typical token's spread leaves it too few levels.
-_UNEVEN = 150
+_UNEVEN = 80
 
 
 def eligible(network: nn.Module) -> list[str]:
     """The linear layers to run in int8: none, unless they hold most of the weights.
 
-    The first MLP is left out. In DINOv2 it magnifies rounding on flat backgrounds a hundredfold.
+    The first block is left out. In DINOv2 it magnifies rounding on flat backgrounds a hundredfold.
     """
     linear = {name: layer for name, layer in network.named_modules() if type(layer) is nn.Linear}
     blocks = {name: layer for name, layer in linear.items() if "blocks." in name}
     weights = sum(layer.weight.numel() for layer in blocks.values())
     if weights < 0.6 * sum(weight.numel() for weight in network.parameters()):
         return []
-    first = next((name.rpartition(".")[0] for name in blocks if ".mlp." in name), None)
-    return [name for name in blocks if name.rpartition(".")[0] != first]
+    return [name for name in blocks if "blocks.0." not in name]
 
 
 @torch.no_grad()

@@ -26,8 +26,8 @@ class Network:
     int8: bool
 
 
-BASE = Network("vit_base_patch14_dinov2.lvd142m", 190, 0.36, int8=True)
-SMALL = Network("vit_small_patch14_dinov2.lvd142m", 49, 0.11, int8=True)
+BASE = Network("vit_base_patch14_dinov2.lvd142m", 200, 0.36, int8=True)
+SMALL = Network("vit_small_patch14_dinov2.lvd142m", 51, 0.11, int8=True)
 MOBILE = Network("mobilenetv3_large_100.ra_in1k", 26, 0.012, int8=False)
 # The most accurate first.
 _LADDERS = {

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import approx_fprime
+
+from fewfit.classifier import learning, mix, ridge
+from fewfit.classifier.space import Space
+from fewfit.evaluation.calibration import fit_sharpness, softmax
+from fewfit.evaluation.folds import NEVER, assign_folds, copy_weights
+from fewfit.features.taps import Tap
+
+TAPS = [
+    Tap(layer=None, pooling="output", prior=1, width=30),
+    Tap(layer=0, pooling="mean", prior=0.2, width=20),
+]
+
+
+def clusters(counts, spread=1.0, seed=0, informative=slice(None)):
+    centres = np.zeros((len(counts), 50))
+    centres[:, informative] = np.random.default_rng(99).normal(size=centres.shape)[:, informative]
+    labels = np.repeat(np.arange(len(counts)), counts)
+    noise = np.random.default_rng(seed).normal(size=(len(labels), 50))
+    return (5 + centres[labels] + spread * noise).astype(np.float32), labels
+
+
+def fitted(features, labels):
+    return ridge.fit_head(TAPS, features, labels, np.arange(len(labels)))
+
+
+def test_both_forms_of_the_solution_agree():
+    features, labels = clusters([30, 20, 9])
+    weights = np.linspace(0.5, 2, len(labels))
+    arguments = (Space.fit(TAPS, features, weights), np.array([0.7, 0.3]), 0.2, features, labels)
+    by_images = ridge.solve_by_images(*arguments, weights)
+    by_features = ridge.solve_by_features(*arguments, weights)
+    for one, other in zip(by_images, by_features, strict=True):
+        np.testing.assert_allclose(one, other, atol=2e-3)
+
+
+def test_the_gradient_of_the_mix_is_that_of_its_loss():
+    features, labels = clusters([4, 3, 1], spread=2)
+    space = Space.fit(TAPS, features, np.ones(8))
+    rows = space.project(features).astype(float)
+    kernels = np.stack([rows[:, part] @ rows[:, part].T for part in space.parts])
+    start, point = np.zeros(4), np.array([0.3, -0.4, -1.0, 1.5])
+    numeric = approx_fprime(point, lambda x: mix.loss_and_gradient(x, start, kernels, labels)[0])
+    analytic = mix.loss_and_gradient(point, start, kernels, labels)[1]
+    np.testing.assert_allclose(analytic, numeric, atol=1e-3)
+
+
+@pytest.mark.parametrize(("informative", "part"), [(slice(0, 30), 0), (slice(30, 50), 1)])
+def test_the_mix_favours_the_part_that_tells_the_classes_apart(informative, part):
+    assert fitted(*clusters([8] * 5, informative=informative)).mix[part] > 0.7
+
+
+def test_a_class_of_three_is_not_crowded_out_by_one_of_five_hundred():
+    head = fitted(*clusters([500, 3], spread=1.5))
+    features, labels = clusters([200, 200], spread=1.5, seed=1)
+    right = head.scores(features).argmax(axis=1) == labels
+    assert min(right[:200].mean(), right[200:].mean()) > 0.8
+
+
+def test_a_direction_adds_up_to_the_score():
+    features, labels = clusters([5, 5, 5])
+    head = fitted(features, labels)
+    score = head.direction(features[0], 2) @ (features[0] - head.space.centre) + head.bias[2]
+    assert score == pytest.approx(head.scores(features[0])[2], abs=1e-4)
+
+
+def test_shuffled_labels_score_at_chance_and_with_even_probabilities():
+    features, labels = clusters([20] * 4, spread=0.3)
+    accuracies, confidences = [], []
+    for seed in range(5):
+        shuffled, groups = np.random.default_rng(seed).permutation(labels), np.arange(80)
+        folds = assign_folds(shuffled, groups)
+        _, scores = learning.cross_validate(TAPS, features, shuffled, groups, folds)
+        accuracies.append((scores.argmax(axis=1) == shuffled).mean())
+        confidences.append(softmax(fit_sharpness(scores, shuffled, np.ones(80)) * scores).max(1))
+    assert np.mean(accuracies) == pytest.approx(0.25, abs=0.08)
+    assert np.mean(confidences) < 0.35
+
+
+def test_a_held_out_label_cannot_reach_its_own_score():
+    features, labels = clusters([6] * 3, spread=2)
+    groups = np.arange(18)
+    folds = assign_folds(labels, groups)
+    changed = np.where(folds == 0, (labels + 1) % 3, labels)
+    before, after = (
+        learning.cross_validate(TAPS, features, each, groups, folds)[1]
+        for each in (labels, changed)
+    )
+    np.testing.assert_array_equal(before[folds == 0], after[folds == 0])
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 12), st.booleans()), min_size=2))
+def test_folds_split_no_group_and_leave_every_class_in_training(rows):
+    labels, groups, kept = map(np.array, zip(*rows, strict=True))
+    folds = assign_folds(labels, groups, kept=kept)
+    assert all(len(set(folds[groups == group])) == 1 for group in groups)
+    assert (folds[kept] == NEVER).all()
+    for fold in set(folds) - {NEVER}:
+        assert set(labels[folds != fold]) == set(labels)
+
+
+def test_copies_share_the_weight_of_one_image():
+    weights = copy_weights(np.array([0, 0, 0, 1]), np.array([7, 7, 8, 7]))
+    assert weights.tolist() == [0.5, 0.5, 1, 1]
