@@ -7,7 +7,7 @@ patches that enter the last attention.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -27,17 +27,45 @@ def activation_maps(
     `images` are normalised [batch, 3, size, size], on the network's device. `score` takes the
     network's output and gives one differentiable number an image, from that image's row alone.
     """
-    prefix = max(getattr(module, "num_prefix_tokens", 0) for module in network.modules())
     with torch.inference_mode(False), torch.enable_grad(), _recording(network) as outputs:
         total = score(network(images.detach().clone().requires_grad_())).sum()
-        for output in reversed(outputs):
-            if (grid := _as_grid(output, len(images), prefix)) is None:
-                continue
-            (gradient,) = torch.autograd.grad(total, output, retain_graph=True, allow_unused=True)
-            slopes = None if gradient is None else _as_grid(gradient, len(images), prefix)
-            if slopes is not None and slopes.any():
-                evidence = (grid.detach().float() * slopes.float()).sum(-1).relu().cpu()
-                return evidence / evidence.amax((1, 2), keepdim=True).clamp_min(1e-30)
+        grid, slopes = _last_grid(network, outputs, total, len(images))
+    evidence = (grid * slopes).sum(-1).relu().cpu()
+    return evidence / evidence.amax((1, 2), keepdim=True).clamp_min(1e-30)
+
+
+def relative_evidence(
+    network: nn.Module, images: Tensor, terms: Callable[[Tensor], Sequence[Tensor]], side: int
+) -> Tensor:
+    """[batch, side, side], with mean 0: how much more than the average place each one adds.
+
+    The score is a sum of `terms`, which runs `network` on the images and may read it at several
+    depths. Each term is mapped at the last grid that it depends on, in the score's own units.
+    """
+    evidence = torch.zeros(len(images), side, side)
+    with torch.inference_mode(False), torch.enable_grad(), _recording(network) as outputs:
+        for term in terms(images.detach().clone().requires_grad_()):
+            grid, slopes = _last_grid(network, outputs, term.sum(), len(images))
+            shares = ((grid - grid.mean((1, 2), keepdim=True)) * slopes).sum(-1).cpu()
+            resized = nn.functional.interpolate(
+                shares[:, None], (side, side), mode="bilinear", antialias=True
+            )
+            evidence += resized[:, 0] * (shares.shape[1] / side) ** 2
+    return evidence - evidence.mean((1, 2), keepdim=True)
+
+
+def _last_grid(
+    network: nn.Module, outputs: list[Tensor], total: Tensor, batch: int
+) -> tuple[Tensor, Tensor]:
+    """Activations and gradients [batch, side, side, channels]."""
+    prefix = max(getattr(module, "num_prefix_tokens", 0) for module in network.modules())
+    for output in reversed(outputs):
+        if (grid := _as_grid(output, batch, prefix)) is None:
+            continue
+        (gradient,) = torch.autograd.grad(total, output, retain_graph=True, allow_unused=True)
+        slopes = None if gradient is None else _as_grid(gradient, batch, prefix)
+        if slopes is not None and slopes.any():
+            return grid.detach().float(), slopes.float()
     raise InputError(
         f"{type(network).__name__} has no grid of {_SMALLEST_SIDE} × {_SMALLEST_SIDE} places or "
         "more that the score depends on. Use a convolutional network or a vision transformer."
