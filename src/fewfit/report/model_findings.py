@@ -126,5 +126,5 @@ def _neighbours(model: Predictor, evaluation: Evaluation, i: int) -> list[tuple[
     return [
         (model.names[label], Picture(record.sources[row] if record else None, memory.names[row]))
         for label in (evaluation.predicted[i], evaluation.labels[i])
-        for row, _ in nearest(model, features, 1, others & (memory.labels == label))
+        for row, _ in nearest(model, features[None], 1, others & (memory.labels == label))[0]
     ]
