@@ -57,13 +57,13 @@ class Exported(Predictor):
 
     def stream(self, sources: Iterable[Source]) -> Iterator[Prediction]:
         alone, sources = is_alone(sources)
+        return threaded(lambda source: self.label_one(source, alone=alone), sources)
 
-        def run(source: Source) -> Prediction:
-            try:
-                pixels = decode(source, self.preprocessing)
-            except UnreadableImageError as error:
-                return unreadable(source, error)
-            probabilities, unfamiliarity = self._graph.run(pixels, alone=alone)
-            return self.prediction(source, probabilities, float(unfamiliarity))
-
-        return threaded(run, sources)
+    def label_one(self, source: Source, *, alone: bool = False) -> Prediction:
+        """On the calling thread, or with all the cores if it is `alone`."""
+        try:
+            pixels = decode(source, self.preprocessing)
+        except UnreadableImageError as error:
+            return unreadable(source, error)
+        probabilities, unfamiliarity = self._graph.run(pixels, alone=alone)
+        return self.prediction(source, probabilities, float(unfamiliarity))
