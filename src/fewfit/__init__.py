@@ -8,24 +8,30 @@ from fewfit.errors import FewfitError, InputError
 if TYPE_CHECKING:
     from fewfit.classifier.classifier import Classifier
     from fewfit.workflows.demo import demo
+    from fewfit.workflows.episodes import episodes
     from fewfit.workflows.evaluate import evaluate
+    from fewfit.workflows.explain import explain
     from fewfit.workflows.export import export
     from fewfit.workflows.fit import fit
     from fewfit.workflows.predict import predict
     from fewfit.workflows.saving import load
     from fewfit.workflows.teach import teach
+    from fewfit.workflows.train import train
 
 __all__ = [
     "Classifier",
     "FewfitError",
     "InputError",
     "demo",
+    "episodes",
     "evaluate",
+    "explain",
     "export",
     "fit",
     "load",
     "predict",
     "teach",
+    "train",
 ]
 
 # Each name is imported on first use, so that a program pays only for what it calls.

@@ -33,7 +33,8 @@ def test_a_moved_model_gives_the_same_answers_with_no_torch_network_or_cache(
         "socket.socket.connect = None\n"
         "sys.modules['torch'] = None\n"
         "import fewfit\n"
-        "print(json.dumps(fewfit.load(sys.argv[1], device='cpu').predict_proba(sys.argv[2]).tolist()))"
+        "model = fewfit.load(sys.argv[1], device='cpu')\n"
+        "print(json.dumps(model.predict_proba(sys.argv[2]).tolist()))"
     )
     empty = {name: str(tmp_path / name) for name in ("FEWFIT_CACHE", "FEWFIT_HOME", "HF_HOME")}
     output = subprocess.check_output(

@@ -46,6 +46,29 @@ def test_nothing_to_label_exits_with_2_and_keeps_the_earlier_table(cli, model, n
     assert len(rows()) == 6
 
 
+@pytest.mark.parametrize(("changed", "labelled"), [(None, 2), ("green/1-0.png", 4)])
+def test_a_rerun_after_ctrl_c_goes_on_from_the_rows_that_still_hold(
+    cli, model, new, monkeypatch, changed, labelled
+):
+    calls, label = [], fewfit.Classifier.from_features
+
+    def interrupted(self, *given):
+        calls.append(1)
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return label(self, *given)
+
+    monkeypatch.setattr(fewfit.Classifier, "from_features", interrupted)
+    assert cli("predict", model, new, "-o", "labels.csv").status == 130
+    assert not Path("labels.csv").exists()
+    if changed:
+        shutil.copy(new / "red/1-0.png", new / changed)
+    cli("predict", model, new, "-o", "labels.csv")
+    assert len(calls) == 5 + labelled
+    cli("predict", model, new, "-o", "whole.csv")
+    assert rows() == rows("whole.csv")
+
+
 def test_a_table_of_the_users_is_not_replaced(cli, model, new):
     Path("labels.csv").write_text("path,label\na.jpg,cat\n")
     assert cli("predict", model, new, "-o", "labels.csv").status == 2

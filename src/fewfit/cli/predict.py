@@ -41,13 +41,15 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Label new images, with a confidence and a status for each."""
-    from fewfit.workflows.predict import consume, predict, write_predictions
+    from fewfit.workflows.predict import consume, predict, predict_to_table, write_predictions
 
-    predictions = predict(model, inputs, joint=joint or False, device=device)
     rows: list[dict[str, Any]] = []
-    if as_json and output is None:
-        counts = consume(predictions, rows.append)
+    if output and not joint:
+        counts = predict_to_table(model, inputs, output, device)
+    elif as_json and not output:
+        counts = consume(predict(model, inputs, joint=joint or False, device=device), rows.append)
     else:
+        predictions = predict(model, inputs, joint=joint or False, device=device)
         counts = write_predictions(predictions, output)
     result = {"images": counts.total(), "statuses": counts, "transductive": bool(joint)}
     result |= {"output": output} if output else {"predictions": rows}

@@ -9,7 +9,9 @@ from typing import Any
 
 from fewfit.errors import InputError
 from fewfit.images.finding import find_images
+from fewfit.images.sources import Source
 from fewfit.progress import log, progress
+from fewfit.runtime.journal import Journal
 from fewfit.runtime.predictor import Prediction, Predictor
 from fewfit.runtime.table import table_writer
 from fewfit.workflows.saving import as_classifier, as_predictor
@@ -29,20 +31,22 @@ def predict(
     With `joint`, true or a method's name, the images are labelled together, so each one's label
     depends on the others.
     """
-    for item in images if isinstance(images, list | tuple) else ():
-        if isinstance(item, str | Path) and not os.path.lexists(item):
-            next(find_images(item), None)  # a mistyped folder fails now, not after the others
-    sources = find_images(images)
-    first = next(sources, None)
-    if first is None:
-        raise InputError("There are no images to label. Check the paths.")
-    sources = chain([first], sources)
+    sources = _sources(images)
     if not joint:
         return as_predictor(model, device).stream(sources)
     from fewfit.classifier.joint import predict_jointly
 
     method = None if joint is True else joint
     return predict_jointly(as_classifier(model, device), sources, method)
+
+
+def predict_to_table(model: Path, images: Any, output: Path, device: str = "auto") -> Counter[str]:
+    """Write the table and count the statuses. A rerun skips what an interrupted run had done."""
+    sources, predictor = _sources(images), as_predictor(model, device)
+    journal = Journal(model / "model.json" if model.is_dir() else model, output)
+    counts = write_predictions(journal.resume(predictor.stream, sources), output)
+    journal.discard()
+    return counts
 
 
 def write_predictions(predictions: Iterator[Prediction], output: Path | None) -> Counter[str]:
@@ -70,3 +74,13 @@ def consume(
     if counts["unreadable"]:
         log.warning("%d of %d files are unreadable.", counts["unreadable"], counts.total())
     return counts
+
+
+def _sources(images: Any) -> Iterator[Source]:
+    for item in images if isinstance(images, list | tuple) else ():
+        if isinstance(item, str | Path) and not os.path.lexists(item):
+            next(find_images(item), None)  # a mistyped folder fails now, not after the others
+    sources = find_images(images)
+    if (first := next(sources, None)) is None:
+        raise InputError("There are no images to label. Check the paths.")
+    return chain([first], sources)
