@@ -1,0 +1,1 @@
+"""The results of `fewfit compare`, as tables, charts and one page."""

@@ -1,0 +1,120 @@
+"""What a comparison found."""
+
+import shlex
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from fewfit.images.imageset import Skipped
+
+AVERAGE = "average"  # the data set of the rows that average several
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One network, tuned one way, on one data set. The shown fields are those of results.csv."""
+
+    backbone: str
+    accuracy: float | None = None
+    low: float | None = None
+    high: float | None = None
+    parameters: int | None = None
+    trainable_parameters: int | None = None
+    density: float | None = None  # accuracy over trainable parameters
+    train_seconds: float | None = None
+    size_mb: float | None = None
+    latency_ms: float | None = None
+    peak_memory_mb: float | None = None
+    dataset: str = ""
+    tune: str | None = None
+    epochs: int | None = None
+    learning_rate: float | None = None
+    validation_accuracy: float | None = None
+    images: int | None = None  # held out, with copies counted once
+    trials: int | None = None
+    status: str = "ok"  # or dropped, over limit, unavailable, failed
+    within_limits: bool | None = None
+    tied: bool = False
+    pareto: bool = False
+    recommended: bool = False
+    licence: str | None = None
+    note: str = ""
+    # For each data set, the share of each held-out picture that was right. Empty if unscored.
+    hits: tuple[np.ndarray, ...] = field(default=(), repr=False)
+    repeats: tuple[dict[str, Any], ...] = field(default=(), repr=False)
+
+    @property
+    def method(self) -> str:
+        """How it was fine-tuned, in words."""
+        layers = {"head": "classifier only", "full": "all layers"}.get(self.tune or "", "")
+        epochs = f", {self.epochs} epoch{'s' * (self.epochs != 1)}" if self.epochs else ""
+        return layers + epochs
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in COLUMNS}
+
+
+COLUMNS = tuple(each.name for each in fields(Row) if each.repr)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    path: str | None
+    images: int
+    classes: int
+    skipped: tuple[Skipped, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    # By data set, the best row first. The first table decides: the average, if there is one.
+    tables: dict[str, list[Row]]
+    reason: str  # for the recommendation, or for there being none
+    datasets: tuple[Dataset, ...]
+    protocol: str
+    max_mb: float | None
+    max_ms: float | None
+    size: int | None
+    machine: str
+    notes: tuple[str, ...] = ()
+
+    @property
+    def overall(self) -> list[Row]:
+        return next(iter(self.tables.values()))
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for table in self.tables.values() for row in table]
+
+    @property
+    def choice(self) -> Row | None:
+        return next((row for row in self.overall if row.recommended), None)
+
+    @property
+    def recommended(self) -> str | None:
+        return self.choice.backbone if self.choice else None
+
+    @property
+    def command(self) -> str | None:
+        """What to run next."""
+        if not self.choice:
+            return None
+        data = (len(self.datasets) == 1 and self.datasets[0].path) or "DATA"
+        words = ["fewfit", "fit", data, "-o", "model", "--backbone", self.choice.backbone]
+        words += ["--size", str(self.size)] if self.size else []
+        return shlex.join(words + (["--tune", "full"] if self.choice.tune == "full" else []))
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "recommended": self.recommended,
+            "reason": self.reason,
+            "command": self.command,
+            "protocol": self.protocol,
+            "limits": {"max_mb": self.max_mb, "max_ms": self.max_ms},
+            "machine": self.machine,
+            "datasets": [asdict(dataset) for dataset in self.datasets],
+            "results": [row.values() for row in self.rows],
+            "notes": list(self.notes),
+        }
