@@ -185,6 +185,21 @@ def test_tim_follows_autograd_and_adam_on_its_loss(head, entropy):
     torch.testing.assert_close(found, scores(queries).softmax(1), atol=1e-6, rtol=0)
 
 
+def test_pt_map_moves_the_means_by_fully_converged_transport_plans():
+    support, queries = (rows.abs() for rows in episode(30))
+    powered = [normalize((rows + 1e-6).sqrt()) for rows in (support, queries)]
+    rows = torch.cat([normalize(part - part.mean(0)) for part in powered])
+    centres = means(rows[:7])
+    for _ in range(21):
+        plan = (-10 * torch.cdist(rows[7:], centres) ** 2).exp()
+        for _ in range(300):
+            plan = normalize(10 * normalize(plan, p=1, dim=0), p=1, dim=1)
+        members = torch.cat([one_hot(LABELS), plan])
+        centres = centres + 0.2 * (members.T @ rows / members.sum(0)[:, None] - centres)
+    found = logits(HEADS["pt-map"], support, queries).softmax(1)
+    torch.testing.assert_close(found, plan, atol=0.01, rtol=0)
+
+
 def test_pt_map_gives_every_class_an_equal_share_of_the_queries():
     shares = logits(HEADS["pt-map"], *episode(30)).softmax(1).sum(0)
     np.testing.assert_allclose(shares, 10, atol=0.01)

@@ -1,7 +1,7 @@
 """Prototypes rectified with shifted, pseudo-labelled queries.
 
-Liu, Song and Qin 2020, "Prototype Rectification for Few-Shot Learning", in the form that
-LaplacianShot builds on: every query is used, weighted by the exponential of its cosine.
+Liu, Song and Qin 2020, "Prototype Rectification for Few-Shot Learning", in EasyFSL's form: every
+query is used, weighted by the exponential of its cosine.
 """
 
 from dataclasses import dataclass
