@@ -3,6 +3,7 @@ import json
 import pytest
 from PIL import Image
 
+from fewfit.errors import InputError
 from fewfit.workflows import encoders
 from fewfit.workflows.analyses import accuracy
 
@@ -36,6 +37,18 @@ def test_the_ablation_pairs_every_row_with_linear_and_with_met(cli, runs, data):
 def test_the_ablation_refuses_runs_given_the_wrong_way_round(cli, runs, data):
     finished = cli("analyse", "ablation", data, "--met", runs / "amet", "--amet", runs / "met")
     assert finished.status == 2 and "meta.method = amet" in finished.err
+
+
+@pytest.mark.parametrize(("met", "linear"), [("met/pretrained", "met/pretrained"), ("met", "met")])
+def test_the_ablation_refuses_the_wrong_stage_of_a_run(runs, data, met, linear):
+    with pytest.raises(InputError, match="The encoder given as"):
+        accuracy.ablation(data, runs / met, runs / "amet", runs / linear)
+
+
+def test_cross_domain_adds_twenty_ways_where_there_are_as_many_classes(runs, make_photos, tmp_path):
+    make_photos(tmp_path, count=2, colours={f"c{n}": (12 * n, 90, 90) for n in range(20)})
+    found = accuracy.cross_domain(tmp_path, runs / "amet", shot=1, query=1, episodes=2).record
+    assert [result["way"] for result in found["results"]] == [5, 5, 20, 20]
 
 
 def test_tau_is_read_from_each_run_and_judged_on_validation_classes(cli, runs, data, tmp_path):

@@ -6,10 +6,10 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
+from fewfit import files
 from fewfit.backbones.loading import load_backbone
 from fewfit.errors import InputError
 from fewfit.training import loop
-from fewfit.training.recorder import Recorder
 from fewfit.training.run import read_run
 from fewfit.workflows.train import train
 
@@ -65,18 +65,25 @@ def test_the_command_repeats_a_finished_run_and_refuses_other_settings(cli, inpu
     assert refused.status == 2 and "meta.tau is 0.1, not 0.5" in refused.err
 
 
-@pytest.mark.parametrize("moment", ["record_epoch", "finish_pretraining", "finish"])
-def test_an_interrupted_run_ends_with_the_same_weights(
-    inputs, finished, tmp_path, monkeypatch, moment
+@pytest.mark.parametrize("written", range(0, 26, 3))
+def test_a_run_stopped_before_one_of_its_writes_loses_nothing(
+    inputs, finished, tmp_path, monkeypatch, written
 ):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    left, flush = iter(range(written)), files._flush
+
+    def stop_in_turn(path):
+        if tmp_path in path.parents and next(left, None) is None:
+            raise KeyboardInterrupt
+        flush(path)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Recorder, moment, interrupt)
+        patch.setattr(files, "_flush", stop_in_turn)
         train(*inputs, tmp_path / "run", device="cpu")
     train(*inputs, tmp_path / "run", device="cpu")
     torch.testing.assert_close(weights(tmp_path / "run"), weights(finished), rtol=0, atol=0)
+    for stage in ("pretrain", "meta"):
+        logged = EventAccumulator(str(tmp_path / "run/tensorboard" / stage)).Reload()
+        assert {event.step for event in logged.Scalars("loss")} == {1, 2}
 
 
 @pytest.mark.parametrize("borrow", [False, True])
@@ -110,6 +117,9 @@ def test_a_module_of_ones_own_trains_and_meta_training_can_be_skipped(inputs, tm
     run = train(*inputs, tmp_path / "run", overrides=["meta.method=none"], encoder=encoder)
     assert list(run.stages) == ["pretrain"]
     assert torch.equal(weights(tmp_path / "run")["0.weight"], encoder[0].weight.cpu())
+    fresh = nn.Sequential(nn.Conv2d(3, 4, 8, 8), nn.Flatten())
+    train(*inputs, tmp_path / "run", overrides=["meta.method=none"], encoder=fresh)
+    assert torch.equal(fresh[0].weight, encoder[0].weight.cpu())
 
 
 def test_a_diverged_run_saves_no_encoder(inputs, tmp_path):

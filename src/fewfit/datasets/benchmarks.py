@@ -50,18 +50,22 @@ def load_split(
     benchmark: str | None = None,
     preprocessing: Preprocessing | None = None,
     trained_on: Collection[str] | None = None,
+    trained_as: str | None = None,
 ) -> Split:
     """List the train, val, test or all classes of `data`. Pixels are decoded on first use.
 
     Without `benchmark` the layout and class names decide it, and without `preprocessing` it is
     the benchmark's for testing. `trained_on` names the encoder's training classes: a folder with
     no class splits of its own is all novel to an encoder that saw none of it, and so all `test`.
+    `trained_as` is the encoder's benchmark, which overrules detection on the encoder's own data.
     """
     _check_choice("split", split, (*SPLITS, "all"))
     if benchmark is not None:
         _check_choice("benchmark", benchmark, BENCHMARKS)
-    data = Path(data)
+    data, detect = Path(data), benchmark is None
     benchmark, parts = _read(data, benchmark)
+    if detect and trained_as and _is_mistaken(benchmark, parts, trained_as, set(trained_on or ())):
+        benchmark, parts = _read(data, trained_as)
     parts = {name: part for name, part in parts.items() if len(part)}
     if not parts:
         raise InputError(f"{data} holds no images of {benchmark}. Check the path and name.")
@@ -107,6 +111,17 @@ def _read(data: Path, benchmark: str | None) -> tuple[str, dict[str, ImageSet]]:
         parts = {name: _without_copies(p) for name, p in (parts or _read_classes(root)).items()}
     classes = {name for part in parts.values() for name in part.classes}
     return benchmark or layouts.benchmark_of(sorted(classes)), parts
+
+
+def _is_mistaken(found: str, parts: dict[str, ImageSet], trained_as: str, base: set[str]) -> bool:
+    """Whether data that was detected as `found` is what an encoder knows as another benchmark."""
+    if found == trained_as:
+        return False
+    if trained_as.startswith("omniglot"):
+        return found == "omniglot-hard"
+    shared = base & {name for part in parts.values() for name in part.classes}
+    # A published list would drop the classes of other data that merely shares a few names.
+    return bool(shared) and (trained_as == "folder" or shared == base)
 
 
 def _read_classes(root: Path) -> dict[str, ImageSet]:

@@ -9,8 +9,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from fewfit.backbones.spec import WEIGHTS_FILE
+from fewfit.backbones.storage import read_weights
 from fewfit.errors import InputError
-from fewfit.files import replacing_file
+from fewfit.files import inside, replacing_file
 from fewfit.training.history import Outcome
 
 
@@ -29,6 +31,17 @@ def changing_weights(module: nn.Module) -> dict[str, Tensor]:
     return {
         name: value.clone() for name, value in module.state_dict().items() if name not in frozen
     }
+
+
+def load_weights(module: nn.Module, folder: Path, name: str = WEIGHTS_FILE) -> None:
+    """Give `module` the finished weights in a file of a run's folder."""
+    file = inside(folder, name)
+    try:
+        module.load_state_dict(read_weights(file))
+    except RuntimeError as error:
+        raise InputError(
+            f"The weights in {file} do not fit this network. Give the one that the run trained."
+        ) from error
 
 
 def save_checkpoint(

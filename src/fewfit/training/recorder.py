@@ -11,10 +11,11 @@ from torch.utils.tensorboard import SummaryWriter
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.spec import WEIGHTS_FILE
-from fewfit.backbones.storage import read_weights, save_backbone
+from fewfit.backbones.storage import save_backbone
 from fewfit.errors import InputError
-from fewfit.files import inside, replacing_folder
+from fewfit.files import replacing_folder
 from fewfit.progress import log
+from fewfit.training.checkpoint import load_weights
 from fewfit.training.history import Outcome
 from fewfit.training.run import (
     HEAD_FILE,
@@ -74,6 +75,8 @@ class Recorder:
     def _write_tensorboard(self, stage: Stage, outcome: Outcome) -> None:
         # A resumed run logs its earlier epochs again; `purge_step` hides their first entries.
         first = self._logged.get(stage, 0)
+        if first > outcome.epochs[-1].epoch:
+            return
         with SummaryWriter(str(self.folder / "tensorboard" / stage), purge_step=first) as writer:
             for epoch in outcome.epochs:
                 for name, value in (epoch.losses | {"validation": epoch.validation}).items():
@@ -84,6 +87,8 @@ class Recorder:
     def finish_pretraining(self, backbone: Backbone, head: nn.Module, outcome: Outcome) -> None:
         self.run.stages["pretrain"], self.run.state = outcome, "meta"
         if self.writes:
+            # A kill just after the last checkpoint leaves that epoch unlogged.
+            self._write_tensorboard("pretrain", outcome)
             with replacing_folder(self.folder / PRETRAINED_FOLDER) as staged:
                 save_backbone(backbone, staged)
                 (staged / HEAD_FILE).write_bytes(safetensors.torch.save(head.state_dict()))
@@ -102,6 +107,8 @@ class Recorder:
             self.run.stages["meta"] = outcome
         self.run.state = "finished"
         if self.writes:
+            if outcome:
+                self._write_tensorboard("meta", outcome)
             save_backbone(backbone, self.folder)
             write_run(self.folder, self.run)
             self.checkpoint("meta").unlink(missing_ok=True)
@@ -109,9 +116,5 @@ class Recorder:
 
 def load_pretrained(run_folder: Path, network: nn.Module, head: nn.Module) -> None:
     """Give `network` and `head` the weights that a run's pre-training ended with."""
-    for module, name in ((network, WEIGHTS_FILE), (head, HEAD_FILE)):
-        file = inside(run_folder, f"{PRETRAINED_FOLDER}/{name}")
-        try:
-            module.load_state_dict(read_weights(file))
-        except RuntimeError as error:
-            raise InputError(f"The weights in {file} do not fit this network.") from error
+    load_weights(network, run_folder, f"{PRETRAINED_FOLDER}/{WEIGHTS_FILE}")
+    load_weights(head, run_folder, f"{PRETRAINED_FOLDER}/{HEAD_FILE}")

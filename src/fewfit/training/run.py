@@ -37,6 +37,13 @@ class Run(BaseModel):
     data: TrainingData
     state: Literal["pretrain", "meta", "finished"] = "pretrain"
     stages: dict[Stage, Outcome] = {}
+    # The base classes of any runs whose weights this one started from.
+    earlier_classes: tuple[str, ...] = ()
+
+    @property
+    def base_classes(self) -> tuple[str, ...]:
+        """Every class that the weights are known to have been trained on."""
+        return tuple(dict.fromkeys([*self.data.classes, *self.earlier_classes]))
 
     def __str__(self) -> str:
         method = "A-MET" if self.settings.meta.method == "amet" else "MET"
@@ -71,6 +78,13 @@ def read_run(folder: Path) -> Run:
         return Run.model_validate(read_versioned(inside(folder, RUN_FILE), FORMAT))
     except ValidationError as error:
         raise InputError(f"{folder / RUN_FILE} is damaged. Restore it from a copy.") from error
+
+
+def owning_run(folder: Path) -> Run | None:
+    """The run whose final or pre-trained encoder is in `folder`, if there is one."""
+    real = folder.resolve()
+    homes = [folder, real.parent] if real.name == PRETRAINED_FOLDER else [folder]
+    return next((read_run(home) for home in homes if (home / RUN_FILE).is_file()), None)
 
 
 def write_run(folder: Path, run: Run) -> None:

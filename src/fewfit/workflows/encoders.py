@@ -1,5 +1,6 @@
 """An encoder under test: its network, what it was trained on, and its features of a split."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,15 +12,14 @@ from torch import Tensor, nn
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.loading import load_backbone
+from fewfit.backbones.storage import read_spec
 from fewfit.datasets.benchmarks import BENCHMARKS, Split, load_split
 from fewfit.errors import InputError
 from fewfit.features.embedding import embed, embed_pixels
-from fewfit.training.run import PRETRAINED_FOLDER, RUN_FILE, Run, read_run
+from fewfit.training.checkpoint import load_weights
+from fewfit.training.run import RUN_FILE, Run, owning_run
 
 T = TypeVar("T")
-
-EncoderLike = str | Path | nn.Module | Backbone
-Encoders = EncoderLike | Sequence[EncoderLike] | Mapping[str, EncoderLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +27,16 @@ class Encoder:
     name: str
     backbone: Backbone
     run: Run | None = None
+    # How a run meta-trained it: "met", "amet", or "none" for a Linear stage.
+    method: str | None = None
+    # A bare module says nothing of its input, and takes the benchmark's, as it does in training.
+    has_preprocessing: bool = True
 
     @property
     def benchmark(self) -> str | None:
         """The benchmark that `fewfit train` last trained it on."""
+        if self.run:
+            return self.run.settings.benchmark
         last = self.backbone.spec.trained_on.split(", ")[-1]
         return last if last in BENCHMARKS else None
 
@@ -38,7 +44,7 @@ class Encoder:
     def base_classes(self) -> tuple[str, ...] | None:
         """The classes that `fewfit train` trained it on. None where that is not on record."""
         if self.run:
-            return self.run.data.classes
+            return self.run.base_classes
         return None if self.benchmark else ()
 
     def is_contaminated(self, split: Split) -> bool:
@@ -47,6 +53,8 @@ class Encoder:
 
     def fed(self, split: Split) -> Split:
         """The split at this encoder's own size and crop, whatever its benchmark's are."""
+        if not self.has_preprocessing:
+            return split
         learnt = {"value_range": split.preprocessing.value_range}
         return replace(split, preprocessing=self.backbone.preprocessing.model_copy(update=learnt))
 
@@ -56,8 +64,9 @@ class Encoder:
         rows = np.arange(len(split)) if rows is None else rows
         spec = self.backbone.spec.model_copy(update={"preprocessing": split.preprocessing})
         backbone = Backbone(self.backbone.network, spec)
-        if spec.library == "fewfit":
-            # These networks are small and take small images: decoding is what is worth caching.
+        if spec.library in ("fewfit", "custom"):
+            # Ours are small, so decoding is what is worth caching. The feature cache would not
+            # notice an edit to the code of a user's module.
             pixels = split.pixels if len(rows) == len(split) else split.pixels[rows]
             found = embed_pixels(backbone, pixels, device=device)
         else:
@@ -69,7 +78,36 @@ class Encoder:
         return torch.from_numpy(features).to(device)
 
 
-def open_encoders(encoders: Encoders | Sequence[Encoder]) -> list[Encoder]:
+EncoderLike = str | Path | nn.Module | Backbone | Encoder
+Encoders = EncoderLike | Sequence[EncoderLike] | Mapping[str, EncoderLike]
+
+
+def open_run(folder: str | Path, network: nn.Module | None = None) -> Encoder:
+    """The encoder in a run's folder or its `pretrained`, with the run's input and base classes.
+
+    A run that trained a module of your own needs such a `network`. A copy of it takes the weights.
+    """
+    path = Path(folder)
+    run, is_final = owning_run(path), (path / RUN_FILE).is_file()
+    if run is None:
+        raise InputError(f"{folder} is not a run. Give a folder that `fewfit train` wrote.")
+    if is_final and run.state != "finished":
+        raise InputError(f"{folder} has not finished training. Repeat its command to resume it.")
+    spec = read_spec(path)
+    if network is not None:
+        backbone = Backbone(copy.deepcopy(network).eval(), spec)
+        load_weights(backbone.network, path)
+    elif spec.library == "custom":
+        raise InputError(
+            f"{folder} trained a module of your own, which fewfit cannot build. In Python, give "
+            f"fewfit.workflows.encoders.open_run({str(folder)!r}, {spec.name}(...)) as the encoder."
+        )
+    else:
+        backbone = load_backbone(path)
+    return Encoder(str(folder), backbone, run, run.settings.meta.method if is_final else "none")
+
+
+def open_encoders(encoders: Encoders) -> list[Encoder]:
     """Load one encoder, a list of them, or a mapping that also names them."""
     if isinstance(encoders, Mapping):
         return [replace(_open(what), name=name) for name, what in encoders.items()]
@@ -92,32 +130,16 @@ def read_split(
     encoders: Sequence[Encoder], data: str | Path, split: str, benchmark: str | None = None
 ) -> Split:
     """One split for all the encoders, divided as the first run among them divided it."""
-    trained = next((encoder for encoder in encoders if encoder.benchmark), None)
-    # These two are ways to divide data that would be recognised as another benchmark.
-    if benchmark is None and trained and trained.benchmark in ("omniglot-common", "folder"):
-        found = load_split(Path(data), "all")
-        is_same_kind = found.benchmark == "omniglot-hard"
-        if trained.benchmark == "folder":
-            is_same_kind = bool(found.shared_classes(trained.base_classes or ()))
-        benchmark = trained.benchmark if is_same_kind else found.benchmark
+    trained_as = next((encoder.benchmark for encoder in encoders if encoder.benchmark), None)
     known = [encoder.base_classes for encoder in encoders]
     base = None if None in known else {name for names in known for name in names or ()}
-    return load_split(Path(data), split, benchmark=benchmark, trained_on=base)
+    return load_split(data, split, benchmark=benchmark, trained_on=base, trained_as=trained_as)
 
 
-def _open(what: EncoderLike | Encoder) -> Encoder:
+def _open(what: EncoderLike) -> Encoder:
     if isinstance(what, Encoder):
         return what
-    if not isinstance(what, str | Path):
-        backbone = load_backbone(what)
-        return Encoder(backbone.name, backbone)
-    folder, run = Path(what), None
-    if (folder / RUN_FILE).is_file():
-        run = read_run(folder)
-        if run.state != "finished":
-            raise InputError(f"{what} has not finished training. Repeat its command to resume it.")
-    elif (real := folder.resolve()).name == PRETRAINED_FOLDER and (
-        real.parent / RUN_FILE
-    ).is_file():
-        run = read_run(real.parent)
-    return Encoder(str(what), load_backbone(what), run)
+    if isinstance(what, str | Path):
+        return open_run(what) if owning_run(Path(what)) else Encoder(str(what), load_backbone(what))
+    backbone = load_backbone(what)
+    return Encoder(backbone.name, backbone, has_preprocessing=isinstance(what, Backbone))

@@ -28,7 +28,7 @@ _BASE_MEAN_IMAGES = 1000
 
 
 def episodes(
-    encoders: Encoders | Sequence[Encoder],
+    encoders: Encoders,
     data: str | Path | Split,
     *,
     heads: Heads = "prototype",
@@ -46,8 +46,9 @@ def episodes(
     """Score every encoder with every head, at every way and shot.
 
     The default is 10,000 episodes of 5 ways, 1 shot and 15 queries, or a benchmark's fixed ones.
-    A mapping gives encoders or heads their names. A run's own base classes are refused in the
-    val and test splits unless `allow_seen`, and are marked wherever they are scored.
+    A mapping gives encoders or heads their names. Unless `allow_seen`, a run's base classes are
+    refused in the val and test splits, and its validation classes in the test split. Where they
+    are let through they are marked.
     """
     device = resolve_device(device)
     named_heads, opened = _open_heads(heads, device), open_encoders(encoders)
@@ -99,13 +100,18 @@ def _has_seen(encoder: Encoder, images: Split, allowed: bool) -> bool:
             "%s has no record of its base classes, so they cannot be checked against these.",
             encoder.name,
         )
-    shared = images.shared_classes(encoder.base_classes or ())
-    if shared and not allowed:
-        raise InputError(
-            f"{encoder.name} was trained on {listed(shared)}, so they are not novel classes. "
-            "Choose other data, --split or --benchmark, or add --allow-seen to score them anyway."
+    uses = {"was trained on": images.shared_classes(encoder.base_classes or ())}
+    if encoder.run and images.name != "val":
+        uses["had its checkpoint chosen on"] = images.shared_classes(
+            encoder.run.data.validation_classes
         )
-    return bool(shared)
+    for use, shared in uses.items():
+        if shared and not allowed:
+            raise InputError(
+                f"{encoder.name} {use} {listed(shared)}, so they are not novel classes. Choose "
+                "other data, --split or --benchmark, or add --allow-seen to score them anyway."
+            )
+    return any(uses.values())
 
 
 def _lacks_centre(head: Head) -> bool:

@@ -11,15 +11,17 @@ from torch import nn
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.loading import load_backbone
+from fewfit.backbones.spec import SPEC_FILE
 from fewfit.datasets.benchmarks import Split, default_preprocessing, load_split
 from fewfit.errors import InputError
 from fewfit.files import check_output
 from fewfit.progress import log
 from fewfit.training import loop
+from fewfit.training.checkpoint import load_weights
 from fewfit.training.devices import job_fabric, keep_freed_memory
 from fewfit.training.recipe import Overrides, flatten, load_recipe
 from fewfit.training.recorder import Recorder, load_pretrained
-from fewfit.training.run import RUN_FILE, Run, TrainingData, read_run
+from fewfit.training.run import RUN_FILE, Run, TrainingData, owning_run, read_run
 from fewfit.training.settings import Recipe
 from fewfit.training.stages import linear_weights, meta_training, pretraining
 from fewfit.training.validation import EpisodicValidation, held_out
@@ -40,13 +42,17 @@ def train(
 ) -> Run:
     """Train by a recipe into the folder `output`, or go on with the run that is there.
 
-    `encoder` takes the place of the recipe's backbone, and is trained in place.
+    `encoder` takes the place of the recipe's backbone, and ends with the run's final weights.
     """
     settings, data, output = load_recipe(recipe, overrides), Path(data), Path(output)
     check_output(output, lambda folder: (folder / RUN_FILE).is_file(), "run")
     if output.resolve().is_relative_to(data.resolve()):
         raise InputError(f"{output} lies inside the data, {data}. Choose a folder outside it.")
     fabric = job_fabric(device, mixed_precision=settings.precision == "auto")
+    parent = None
+    if encoder is None and (Path(settings.backbone) / SPEC_FILE).is_file():
+        settings = load_recipe(settings, {"pretrained": True})
+        parent = owning_run(Path(settings.backbone))
     backbone = _backbone(settings, encoder, seed)
     resolved: dict[str, Any] = {"size": backbone.preprocessing.size}
     named = {} if encoder is None else {"backbone": backbone.name}
@@ -66,12 +72,14 @@ def train(
     validate = EpisodicValidation(
         backbone, *novel_arrays, settings.validation, fabric, novel.classes
     )
-    wanted = Run(settings=settings, seed=seed, data=_describe(base, novel, len(rows)))
+    seen, earlier = _describe(base, novel, len(rows)), parent.base_classes if parent else ()
+    wanted = Run(settings=settings, seed=seed, data=seen, earlier_classes=earlier)
     recorder = Recorder(output, wanted, writes=fabric.is_global_zero)
     state, source = recorder.run.state, settings.pretrain.from_run
     lender = _lender(source, wanted) if source and state == "pretrain" else None
     if state == "finished":
         log.info("%s is already finished.", output)
+        load_weights(backbone.network.eval(), output)
         return recorder.run
     fabric.barrier()
 
@@ -119,10 +127,11 @@ def _backbone(settings: Recipe, encoder: nn.Module | Backbone | None, seed: int)
         size = settings.size or (None if own else preprocessing.size)
         what = settings.backbone if encoder is None else encoder
         backbone = load_backbone(what, size=size, pretrained=settings.pretrained)
-    if own:
-        return backbone
-    resized = preprocessing.model_copy(update={"size": size})
-    changes = {"preprocessing": resized, "trained_on": settings.benchmark}
+    # Weights keep their history, so that figures from them are still marked as contaminated.
+    history = [backbone.spec.trained_on] if own or "=" in backbone.name else []
+    changes: dict[str, Any] = {"trained_on": ", ".join([*history, settings.benchmark])}
+    if not own:
+        changes["preprocessing"] = preprocessing.model_copy(update={"size": size})
     return Backbone(backbone.network, backbone.spec.model_copy(update=changes))
 
 

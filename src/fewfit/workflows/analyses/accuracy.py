@@ -36,10 +36,10 @@ def ablation(
             raise InputError(f"{amet} is not a run with a pre-trained stage. Give --linear.")
         linear = Path(amet) / PRETRAINED_FOLDER
     encoders = open_encoders({"Linear": linear, "MET": met, "A-MET": amet})
-    for encoder, method in zip(encoders[1:], ("met", "amet"), strict=True):
-        if encoder.run and (found := encoder.run.settings.meta.method) != method:
+    for encoder, method in zip(encoders, ("none", "met", "amet"), strict=True):
+        if encoder.method not in (None, method):
             raise InputError(
-                f"The run given as {encoder.name} has meta.method = {found}. "
+                f"The encoder given as {encoder.name} has meta.method = {encoder.method}. "
                 f"Give one trained with --set meta.method={method}"
             )
     names = list(dict.fromkeys([*_PAPER_HEADS, *heads]))
@@ -52,7 +52,7 @@ def ablation(
     return Analysis("ablation", table, scores.as_json(baselines))
 
 
-def tau(data: str | Path, runs: Sequence[str | Path], **settings: Any) -> Analysis:
+def tau(data: str | Path, runs: Encoders, **settings: Any) -> Analysis:
     """Accuracy against τ, where MET is τ = 0. It chooses a setting, so it uses the val split."""
     taus = {encoder: _tau(encoder) for encoder in open_encoders(runs)}
     ordered = sorted(taus, key=taus.__getitem__)
@@ -75,14 +75,13 @@ def tau(data: str | Path, runs: Sequence[str | Path], **settings: Any) -> Analys
 
 
 def cross_domain(data: str | Path, encoders: Encoders, **settings: Any) -> Analysis:
-    """Tables 3 and 4: Omniglot's test alphabets at 5 and 20 ways, or all classes of other data."""
+    """Tables 3 and 4: Omniglot's test alphabets, or all classes of other data; 5 and 20 ways."""
     opened = open_encoders(encoders)
     whole = read_split(opened, data, "all", settings.get("benchmark"))
-    settings = _usually(settings, heads=_PAPER_HEADS, shot=(1, 5), benchmark=whole.benchmark)
-    if whole.benchmark.startswith("omniglot"):
-        scores = episodes(opened, data, **_usually(settings, way=(5, 20)))
-    else:
-        scores = episodes(opened, whole, **settings)
+    way = (5, 20) if len(whole.classes) >= 20 else 5
+    settings = _usually(settings, heads=_PAPER_HEADS, way=way, shot=(1, 5))
+    settings = _usually(settings, benchmark=whole.benchmark)
+    scores = episodes(opened, data if whole.benchmark.startswith("omniglot") else whole, **settings)
     table = report.wide_table(scores, _first_encoder(scores))
     return Analysis("cross-domain", table, scores.as_json())
 
@@ -99,7 +98,7 @@ def ways(data: str | Path, encoders: Encoders, **settings: Any) -> Analysis:
     return _robustness(episodes(encoders, data, **settings), along="way", fixed="shot")
 
 
-def base_novel(data: str | Path, runs: Sequence[str | Path], **settings: Any) -> Analysis:
+def base_novel(data: str | Path, runs: Encoders, **settings: Any) -> Analysis:
     """Table 7: base-class images that the runs held out of training, beside the test classes."""
     encoders = open_encoders(runs)
     holdout = min(_run(encoder).settings.holdout for encoder in encoders)
@@ -116,6 +115,11 @@ def base_novel(data: str | Path, runs: Sequence[str | Path], **settings: Any) ->
         trained = len(base) - run.settings.holdout * len(base.classes)
         if (run.data.classes, run.data.images) != (base.classes, trained):
             raise InputError(f"{encoder.name} was not trained on {data}. Give its own data.")
+        if base.shared_classes(run.earlier_classes):
+            raise InputError(
+                f"{encoder.name} started from a run that may have trained on the held-out images. "
+                "Give a run that was trained from scratch."
+            )
     held = replace(base, images=base.images.subset(np.flatnonzero(unseen[: len(base.images)])))
     on_base = episodes(encoders, held, split="train", **settings)
     on_novel = episodes(encoders, data, benchmark=base.benchmark, **settings)
@@ -164,6 +168,6 @@ def _run(encoder: Encoder) -> Run:
 
 def _tau(encoder: Encoder) -> float:
     meta = _run(encoder).settings.meta
-    if meta.method == "none" or Path(encoder.name).resolve().name == PRETRAINED_FOLDER:
+    if encoder.method == "none":
         raise InputError(f"{encoder.name} was not meta-trained, so it has no τ. Leave it out.")
     return meta.tau if meta.method == "amet" else 0.0
