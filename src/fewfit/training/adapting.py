@@ -22,8 +22,8 @@ from fewfit.training.stages import meta_training
 # No flips and no colour changes: either may be all that tells two classes apart.
 _VIEWS = Augmentation(crop=0.7, degrees=8, shift=0.04)
 _BATCH, _LEAST_STEPS, _LEAST_EPOCHS = 16, 60, 4
-_LORA_RATE, _HEAD_RATE = 2e-3, 1e-3
-_TRANSFORMER_RATE, _CONVOLUTION_RATE = 1e-5, 1e-4
+_LORA_RATE, _HEAD_RATE = 5e-4, 1e-3
+_TRANSFORMER_RATE, _CONVOLUTION_RATE = 1e-5, 3e-5
 _WAY, _QUERY = 5, 2
 
 

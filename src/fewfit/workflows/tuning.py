@@ -31,7 +31,7 @@ from fewfit.workflows.encoding import encode_set
 # One group in three is held out; with more of them, a smaller share gives as good an estimate.
 _HELD_OUT_GROUPS, _LEAST_FOLDS, _MOST_FOLDS = 200, 3, 10
 # Generous allowances for what follows the training.
-_CLOSING_SECONDS, _COMPILING_SECONDS_A_PARAMETER, _EMBEDDING_MARGIN = 2, 4e-7, 1.5
+_CLOSING_SECONDS, _COMPILING_SECONDS_A_PARAMETER, _EMBEDDING_MARGIN = 2, 2.5e-7, 1.5
 
 
 def tune_networks(
@@ -45,6 +45,11 @@ def tune_networks(
     device: str,
 ) -> tuple[list[Encoder], Memory]:
     """Tune by `lora`, `full` or `amet`. Held-out images decide nothing, not even a checkpoint."""
+    if own := [each.name for each in encoders if each.record.spec.library == "custom"]:
+        raise InputError(
+            f"{own[0]} is a module of your own, which is kept only as a graph and cannot be tuned. "
+            "Train it first, with fewfit.training.loop.train, and leave out `tune`."
+        )
     keep_freed_memory()
     tuned_on = _rows_to_tune(memory, seed)
     labels, groups = memory.labels[tuned_on], memory.groups[tuned_on]
