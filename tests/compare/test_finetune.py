@@ -30,6 +30,16 @@ def test_the_protocol_gives_a_row_for_each_way_and_length(photos, seeing, tmp_pa
     assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 12
 
 
+def test_further_trials_are_added_to_the_stored_ones(
+    photos, seeing, tmp_path, trials_run, monkeypatch
+):
+    monkeypatch.setattr("fewfit.report.comparison.page.render", lambda _: "")
+    (one,) = tuned(photos, seeing, tmp_path / "out", tune="head", epochs=1).rows
+    (two,) = tuned(photos, seeing, tmp_path / "out", tune="head", epochs=1, trials=2).rows
+    assert [settings.seed for _, _, settings in trials_run] == [0, 1]
+    assert two.trials == 2 and two.repeats[0] == one.repeats[0]
+
+
 @pytest.mark.parametrize("tune", ["head", "full"])
 def test_a_short_training_inside_a_long_one_equals_it_alone(make_photos, tmp_path, seeing, tune):
     photos = make_photos(tmp_path, count=20, colours=CLOSE_COLOURS)

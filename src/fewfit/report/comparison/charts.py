@@ -10,7 +10,8 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 from fewfit.report.comparison.rows import Row
 
@@ -24,7 +25,7 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
 }
 _CHOSEN, _OTHER, _OUT = "#2563cd", "#5c6675", "#b4bbc6"
-_WIDTH, _HEIGHT = 5.4, 3.6  # inches
+_WIDTH, _HEIGHT = 4.4, 3.3  # inches
 _LARGEST_BUBBLE = 900  # square points
 _LONGEST_LABEL = 26
 
@@ -40,8 +41,9 @@ def density_chart(rows: Sequence[Row], title_of: Namer) -> str:
         bars = axes.barh(places, values, 0.65, color=[_colour(row) for row in ordered])
         axes.bar_label(bars, [_plain(value) for value in values], padding=3)
         axes.set_yticks(places, [_short(title_of(row.backbone)) for row in ordered])
-        axes.set_xlabel("Accuracy in %, for each million trainable parameters")
-        axes.margins(x=0.15)
+        axes.set_xlabel("Accuracy (%) per million trainable")
+        axes.margins(x=0.2)
+        axes.locator_params("x", nbins=4)
 
     return _address(draw, max(_HEIGHT, 0.25 * len(rows)))
 
@@ -78,16 +80,18 @@ def _scatter(
     colours = [_colour(row) for row in rows]
     axes.scatter(x, [row.accuracy or 0 for row in rows], areas, colours, alpha=0.75, clip_on=False)
     axes.set(xscale="log", xlabel=name, ylabel="Accuracy")
-    axes.margins(0.18)
-    bottom, top = axes.get_ylim()
-    axes.set_ylim(max(0, bottom), min(top, 1 + 0.1 * (1 - bottom)))
-    axes.set_yticks([tick for tick in axes.get_yticks() if max(0, bottom) <= tick <= min(top, 1)])
+    axes.margins(x=0.18)
+    # The scale spans the intervals, so that a difference within them does not look large.
+    bottom, top = min(row.low or 0 for row in rows), max(row.high or 0 for row in rows)
+    room = 0.08 * (top - bottom)
+    axes.set_ylim(max(0, bottom - room), top + room)
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     left, right = axes.get_xlim()
     axes.set_xlim(min(left, right / 4), max(right, left * 4))
     axes.xaxis.set_major_locator(LogLocator(subs=(1,) if right > 300 * left else (1, 2, 5)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _plain(value)))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
     axes.grid(alpha=0.25)
 
 
@@ -98,10 +102,11 @@ def _label(
     axes.figure.draw_without_rendering()  # type: ignore[union-attr]
     frame = axes.get_window_extent()
     points = [(at, row.accuracy or 0) for row, at in zip(rows, x, strict=True)]
-    centres, taken = axes.transData.transform(points), []
+    centres = axes.transData.transform(points)
+    taken: list[Bbox] = []
     for row, point, area in zip(rows, points, areas, strict=True):
         gap = math.sqrt(area) / 2 + 3
-        sides = [(gap, 0, "left", "center"), (-gap, 0, "right", "center")]
+        sides = [(gap, 0.0, "left", "center"), (-gap, 0.0, "right", "center")]
         sides += [(0, gap, "center", "bottom"), (0, -gap, "center", "top")]
         name = _short(title_of(row.backbone))
         options = [

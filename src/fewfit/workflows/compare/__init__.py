@@ -71,7 +71,7 @@ def compare(
         tables={name: table for name, (table, _) in judged.items()},
         reason=next(iter(judged.values()))[1],
         datasets=tuple(
-            Dataset(task.name, path and str(path), len(task), task.classes, task.skipped)
+            Dataset(task.name, str(path) if path else None, len(task), task.classes, task.skipped)
             for task, path in zip(tasks, paths, strict=True)
         ),
         protocol=protocol,
@@ -112,7 +112,7 @@ def _finetuning(
         raise InputError(f"{unmet[0]}. Change it, or leave it out.")
     search = {"epochs": lengths, "rates": steps, "batch_size": batch_size, "give_up": give_up}
     return [
-        TrialSettings(**common.model_dump() | search | {"tune": way, "seed": seed + number})
+        TrialSettings.model_validate({**dict(common), **search, "tune": way, "seed": seed + number})
         for way in reversed(tunes)
         for number in range(trials)
     ]

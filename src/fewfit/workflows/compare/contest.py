@@ -48,7 +48,7 @@ class Contest:
 
     def _admit(self, network: Network, only_within_limits: bool) -> Costs | Row:
         entry, max_mb = catalogue.find(network.name), self.limits.max_mb
-        row = Row(network.name, licence=entry and entry.licence)
+        row = Row(network.name, licence=entry.licence if entry else None)
         if only_within_limits and entry and max_mb and entry.size_mb > max_mb:
             note = "Over --max-mb, so it was not downloaded. Its size is the catalogue's."
             return replace(row, size_mb=entry.size_mb, status="over limit", note=note)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean, mode
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def averages(rows: Sequence[Row], datasets: int) -> list[Row]:
         if unscored := next((row for row in own if not row.hits), None):
             means.append(replace(unscored, dataset=AVERAGE))
         elif len(own) == datasets:
-            figures = {
+            figures: dict[str, Any] = {
                 name: fmean(values)
                 for name in ("density", "train_seconds", "validation_accuracy")
                 if None not in (values := [getattr(row, name) for row in own])
@@ -68,7 +69,7 @@ def _measured(row: Row, repeats: Sequence[Measurement]) -> Row:
     first, hits = repeats[0], np.mean([each.hits for each in repeats], axis=0)
     # A cached image is counted at what it would have cost.
     uncounted = first.cached_images * (row.latency_ms or 0) / 1000
-    validations = [each.validation_accuracy for each in repeats]
+    validations = [each.validation_accuracy or 0 for each in repeats]
     row = replace(
         row,
         parameters=first.parameters,
@@ -78,7 +79,7 @@ def _measured(row: Row, repeats: Sequence[Measurement]) -> Row:
         peak_memory_mb=max(each.peak_memory_mb for each in repeats),
         epochs=first.epochs,
         learning_rate=mode(each.learning_rate for each in repeats),
-        validation_accuracy=first.epochs and fmean(value or 0 for value in validations),
+        validation_accuracy=None if first.validation_accuracy is None else fmean(validations),
         trials=len(repeats),
         repeats=tuple(each.model_dump(exclude={"hits"}) | _accuracy(each) for each in repeats),
     )
