@@ -7,6 +7,7 @@ from fewfit.errors import FewfitError, InputError
 
 if TYPE_CHECKING:
     from fewfit.classifier.classifier import Classifier
+    from fewfit.workflows.compare import compare
     from fewfit.workflows.demo import demo
     from fewfit.workflows.episodes import episodes
     from fewfit.workflows.evaluate import evaluate
@@ -22,6 +23,7 @@ __all__ = [
     "Classifier",
     "FewfitError",
     "InputError",
+    "compare",
     "demo",
     "episodes",
     "evaluate",

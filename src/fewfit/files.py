@@ -64,12 +64,19 @@ def check_output(path: Path, is_ours: Callable[[Path], bool], kind: str) -> None
         raise InputError(f"Cannot write {path}: {blocker} is read-only. Choose another folder.")
     if not path.exists() or is_ours(path):
         return
-    empty = not any(path.iterdir()) if path.is_dir() else path.stat().st_size == 0
+    empty = not any(path.iterdir()) if path.is_dir() else path.is_file() and not path.stat().st_size
     if not empty:
         raise InputError(
             f"{path} exists and is not a {kind} that fewfit wrote, so it is left as it is. "
             "Choose another output path, or remove it yourself."
         )
+
+
+def check_outside(output: Path, *data: Path) -> None:
+    """Refuse an output that would be written among the user's data."""
+    for path in data:
+        if output.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{output} lies inside the data, {path}. Choose a path outside it.")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 
 import fewfit
 from fewfit.classifier import onnx_file
@@ -37,6 +38,16 @@ def test_an_export_agrees_at_any_batch_size_whatever_the_batch_mates(both, photo
     np.testing.assert_allclose(together, both.predict_proba(photos), atol=0.03)
     expected = [prediction.unfamiliarity for prediction in both.label(photos)]
     np.testing.assert_allclose(unfamiliarity, expected, atol=0.01)
+
+
+def test_a_module_that_freezes_its_batch_size_still_exports_for_any(photos, tmp_path):
+    class Frozen(torch.nn.Module):
+        def forward(self, images):
+            return images.mean((2, 3)).reshape(len(images), -1)
+
+    fewfit.export(fewfit.fit(photos, backbone=Frozen(), size=16), tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert session.run(None, {"image": np.zeros((4, 16, 16, 3), np.uint8)})[0].shape == (4, 3)
 
 
 def test_int8_is_smaller(both, tmp_path):

@@ -64,7 +64,15 @@ def test_a_known_image_takes_its_new_label(tiny_model):
     assert tiny_model.predict(photo) == ["blue"]
 
 
-def test_a_resaved_copy_joins_the_group_of_its_original(tiny_model, tmp_path):
-    Image.open(tiny_model.record.sources[0]).save(tmp_path / "copy.jpg", quality=95)
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_a_resaved_copy_joins_the_group_of_its_original(tiny_model, tmp_path, degrees):
+    copy = Image.open(tiny_model.record.sources[0]).rotate(degrees, expand=True)
+    copy.save(tmp_path / "copy.jpg", quality=98, subsampling=0)
     groups = fewfit.teach(tiny_model, [tmp_path / "copy.jpg"], ["blue"]).memory.groups
     assert groups[-1] == groups[0]
+
+
+def test_teaching_gives_no_test_figure_on_images_learnt_earlier(tiny_model, make_photos, tmp_path):
+    make_photos(tmp_path / "train", 1, seed=1)
+    make_photos(tmp_path / "test")
+    assert fewfit.teach(tiny_model, tmp_path).record.test is None

@@ -68,6 +68,16 @@ def test_the_test_split_is_scored_without_its_copies_and_never_learnt(cli, make_
     assert (result["images"], result["test"]["images"], result["test"]["accuracy"]) == (12, 6, 1)
 
 
+def test_groups_that_span_classes_leave_every_class_familiar(photos, make_photos):
+    paths = sorted(photos.glob("*/*"))
+    model = fewfit.fit(paths, [p.parent.name for p in paths], groups=[p.stem for p in paths])
+    assert {each.status for each in model.label(make_photos(Path("new"), 2, seed=1))} == {"ok"}
+    new = sorted(Path("new").glob("*/*"))
+    rows = [f"{p},{p.parent.name},{'0-0' if p.stem == '1-0' else 'other'}" for p in new]
+    Path("new.csv").write_text("\n".join(["path,label,group", *rows]))
+    assert len(fewfit.evaluate(model, "new.csv").labels) == 3
+
+
 def test_an_unreadable_image_is_listed_and_skipped(cli, photos):
     (photos / "red/cut.png").write_bytes((photos / "red/0-0.png").read_bytes()[:200])
     finished = cli("fit", photos, "-o", "model", "--json")
@@ -171,7 +181,7 @@ def test_a_narrow_16_bit_range_is_learnt_and_kept_for_prediction():
     ("effort", "images", "limits", "expected"),
     [
         ("balanced", 50, {}, [efforts.BASE]),
-        ("balanced", 50, {"max_mb": 60}, [efforts.SMALL]),
+        ("balanced", 50, {"max_mb": 40}, [efforts.SMALL]),
         ("balanced", 10**7, {}, [efforts.MOBILE]),
         ("fast", 50, {}, [efforts.MOBILE]),
         ("best", 50, {"seconds": 0.001}, [efforts.MOBILE]),

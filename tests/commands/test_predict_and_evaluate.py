@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 from pathlib import Path
 
@@ -73,6 +74,14 @@ def test_a_table_of_the_users_is_not_replaced(cli, model, new):
     Path("labels.csv").write_text("path,label\na.jpg,cat\n")
     assert cli("predict", model, new, "-o", "labels.csv").status == 2
     assert rows() == [{"path": "a.jpg", "label": "cat"}]
+
+
+def test_neither_an_input_nor_a_pipe_is_replaced(cli, model, new):
+    cli("predict", model, new, "-o", "labels.csv")
+    assert cli("predict", model, "labels.csv", "-o", "labels.csv").status == 2
+    os.mkfifo("pipe.csv")
+    assert cli("predict", model, new, "-o", "pipe.csv").status == 2
+    assert Path("pipe.csv").is_fifo()
 
 
 def test_a_prediction_does_not_depend_on_its_batch_mates(tiny_model, new, monkeypatch):

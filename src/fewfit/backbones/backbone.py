@@ -33,7 +33,7 @@ class Backbone:
         device = next(self.network.parameters(), torch.empty(0)).device
         size = self.preprocessing.size
         with torch.no_grad():
-            width = self.network.eval()(torch.zeros(1, 3, size, size, device=device)).shape[1]
+            width = self.network.eval()(torch.zeros(1, 3, size, size, device=device)).numel()
         for module, training in modes:
             module.training = training
         return int(width)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-# A float32 graph and float16 weights. An int8 transformer takes less.
-_BYTES_A_PARAMETER = 6
+# Weights are saved as float16. An int8 transformer takes less.
+_BYTES_A_PARAMETER = 2
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ _UNSTATED = "unknown"
 # fmt: off
 SHORTLIST = (
     Entry("vit_base_patch14_dinov2.lvd142m", "DINOv2-B", 85_724_928, _APACHE,
-          "self-supervised transformer", 2.25),
+          "self-supervised transformer", 1.09),
     Entry("vit_small_patch14_dinov2.lvd142m", "DINOv2-S", 21_628_800, _APACHE,
-          "self-supervised transformer", 2.25),
+          "self-supervised transformer", 1.09),
     Entry("mobilenetv3_large_100.ra_in1k", "MobileNetV3-L", 4_202_032, _APACHE,
           "searched inverted residuals with channel attention"),
     Entry("efficientnet_b0.ra_in1k", "EfficientNet-B0", 4_007_548, _APACHE,

@@ -6,6 +6,7 @@ from types import ModuleType
 from torch import nn
 
 from fewfit.backbones.backbone import Backbone
+from fewfit.backbones.catalogue import find
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec
 from fewfit.backbones.storage import read_spec, read_weights, save_backbone
 from fewfit.errors import InputError, WeightsUnavailableError
@@ -81,6 +82,8 @@ def _describe(name: str, size: int | None) -> BackboneSpec:
         return BackboneSpec(
             name=name, library="fewfit", architecture=name, preprocessing=preprocessing
         )
+    if (entry := find(name)) and entry.name == f"torchvision/{name}":  # one that timm lacks
+        name = entry.name
     library = "torchvision" if name.startswith("torchvision/") else "timm"
     return _library(library).describe(name.removeprefix(f"{library}/"), size)
 

@@ -78,9 +78,12 @@ class Classifier(Predictor):
     def seen(self) -> frozenset[str]:
         return frozenset(digest[:SEEN_DIGITS] for digest in self.memory.hashes)
 
+    def seen_groups(self) -> frozenset[str]:
+        return frozenset(group for group in self.memory.declared if group is not None)
+
     @property
     def size_mb(self) -> float:
-        """The saved weights of the networks and the head, with the graphs."""
+        """The saved weights of the networks and the head."""
         return sum(encoder.size_mb for encoder in self.encoders) + self.head.weight.nbytes / 1e6
 
     def save(self, folder: str | os.PathLike[str]) -> None:

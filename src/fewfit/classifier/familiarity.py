@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewfit.classifier.space import EPSILON
+from fewfit.evaluation.folds import distinct
 from fewfit.features.taps import Tap
 
 _MAX_REFERENCES = 2000
@@ -24,11 +25,12 @@ class Familiarity:
         cls, taps: Sequence[Tap], features: np.ndarray, labels: np.ndarray, groups: np.ndarray
     ) -> "Familiarity":
         """The threshold lies a margin below the loneliest training images' nearest neighbours."""
-        distinct = np.unique(groups, return_index=True)[1]
-        chosen = distinct[spread_over_classes(labels[distinct], _MAX_REFERENCES)]
+        rows = distinct(labels, groups)
+        chosen = rows[spread_over_classes(labels[rows], _MAX_REFERENCES)]
         references = unit(features[chosen, : taps[0].width])
         cosines = references @ references.T
-        np.fill_diagonal(cosines, -1)
+        related = groups[chosen, None] == groups[chosen]
+        cosines[np.eye(len(chosen), dtype=bool) if related.all() else related] = -1
         return cls(references, float(np.quantile(cosines.max(axis=1), _QUANTILE) - _MARGIN))
 
     def unfamiliarity(self, features: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ class Memory:
     labels: np.ndarray  # int64 positions among the model's classes
     groups: np.ndarray  # int64; copies share one
     tuned_on: np.ndarray  # bool; the network learnt from these, so they can never be held out
+    # float16 [images, 35]: too coarse to show a picture, but the same for its mirror or turn.
+    outlines: np.ndarray = field(repr=False)
     hashes: tuple[str, ...] = field(repr=False)
     names: tuple[str, ...] = field(repr=False)
     # The group that the user's table or arguments gave, which later images may join.

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewfit.classifier.space import EPSILON, Space
 from fewfit.evaluation.calibration import USUAL_SHARPNESS, softmax
-from fewfit.evaluation.folds import balance
+from fewfit.evaluation.folds import balance, distinct
 from fewfit.hardware import one_blas_thread
 
 _RIDGE = 0.1
@@ -58,10 +58,10 @@ def _prior(space: Space, features: np.ndarray) -> np.ndarray:
 def _sample(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """One image of a group, since its copies would give it away, and few enough to be quick."""
     random = np.random.default_rng(0)
-    distinct = np.unique(groups, return_index=True)[1]
-    classes = random.permutation(np.unique(labels[distinct]))[:_MAX_CLASSES]
+    rows = distinct(labels, groups)
+    classes = random.permutation(np.unique(labels))[:_MAX_CLASSES]
     each = _MAX_IMAGES // len(classes)
-    picks = [random.permutation(distinct[labels[distinct] == label])[:each] for label in classes]
+    picks = [random.permutation(rows[labels[rows] == label])[:each] for label in classes]
     return np.concatenate(picks)
 
 

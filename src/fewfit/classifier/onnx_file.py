@@ -13,7 +13,7 @@ from fewfit.errors import FewfitError
 from fewfit.features.encoder import GRAPH_FILE, Encoder
 from fewfit.runtime.exported import FORMAT, PRODUCER, Metadata
 from fewfit.runtime.predictor import UNSURE_BELOW
-from fewfit.runtime.session import INPUT
+from fewfit.runtime.session import INPUT, Graph
 
 _SMALLEST_PACKED = 4096  # weights; smaller layers save little and are the most fragile
 
@@ -22,7 +22,10 @@ def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
     """uint8 `image` [batch, size, size, 3] to `probabilities` and `unfamiliarity`."""
     graph, size = _Graph(), model.preprocessing.size
     parts = [_network(encoder, int8) for encoder in model.encoders]
-    outputs = [graph.add_network(part.graph, f"network{i}/") for i, part in enumerate(parts)]
+    outputs = [
+        graph.add_network(part.graph, f"network{number}/", _suits_batches(part, size))
+        for number, part in enumerate(parts)
+    ]
     _add_head(graph, model, graph.op("Concat", *outputs, axis=1))
     proto = helper.make_graph(
         graph.nodes,
@@ -58,15 +61,14 @@ class _Graph:
         self.nodes.append(helper.make_node(kind, names, [name], **attributes))
         return name
 
-    def add_network(self, network: onnx.GraphProto, prefix: str) -> str:
+    def add_network(self, network: onnx.GraphProto, prefix: str, batched: bool) -> str:
         onnx.compose.add_prefix_graph(network, prefix, inplace=True)
         output, width = network.output[0].name, network.output[0].type.tensor_type.shape.dim[1]
-        if not any(node.op_type == "DynamicQuantizeMatMul" for node in network.node):
+        if batched:
             self.op("Identity", INPUT, name=prefix + INPUT)
             self.nodes += network.node
             self.constants += network.initializer
             return output
-        # int8 scales its activations over all it is given, so it is given one image at a time.
         network.input[0].type.tensor_type.shape.dim[0].dim_value = 1
         network.output[0].CopyFrom(_value(output, TensorProto.FLOAT, 1, width.dim_value or None))
         each = self.op("Scan", self.op("Unsqueeze", INPUT, [1]), body=network, num_scan_inputs=1)
@@ -109,6 +111,13 @@ def _network(encoder: Encoder, int8: bool) -> onnx.ModelProto:
     if int8 and not is_int8:
         _pack_weights(network.graph)
     return network
+
+
+def _suits_batches(network: onnx.ModelProto, size: int) -> bool:
+    """If not, it is given one image at a time. int8 scales its activations over all it is given."""
+    if any(node.op_type == "DynamicQuantizeMatMul" for node in network.graph.node):
+        return False
+    return Graph(network.SerializeToString(), "The network").takes_batches(size)
 
 
 def _pack_weights(graph: onnx.GraphProto) -> None:

@@ -35,14 +35,14 @@ def fit_head(
     taps: Sequence[Tap], features: np.ndarray, labels: np.ndarray, groups: np.ndarray
 ) -> RidgeHead:
     """Every class from 0 up must occur. Each weighs the same, and copies count once."""
-    distinct = copy_weights(labels, groups)
-    weights = balance(labels, distinct)
+    shares = copy_weights(labels, groups)
+    weights = balance(labels, shares)
     space = Space.fit(taps, features, weights)
     mix, ridge = learn_mix(space, features, labels, groups)
     solve = solve_by_images if len(features) <= features.shape[1] else solve_by_features
     weight, bias = solve(space, mix, ridge, features, labels, weights)
     weight = weight * space.widened(np.sqrt(mix))[:, None]
-    bias = bias + _allowance(np.bincount(labels, distinct))
+    bias = bias + _allowance(np.bincount(labels, shares))
     return RidgeHead(space, mix, ridge, weight.astype(np.float32), bias.astype(np.float32))
 
 

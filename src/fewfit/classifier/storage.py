@@ -87,6 +87,7 @@ def save_classifier(model: Classifier, folder: Path) -> None:
             "labels": memory.labels,
             "groups": memory.groups,
             "tuned_on": memory.tuned_on,
+            "outlines": memory.outlines,
             "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8),
         },
     }

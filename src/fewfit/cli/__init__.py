@@ -1,12 +1,26 @@
 """The command line: argument parsing and printing. Commands import their work when they run."""
 
-import importlib.util
 import logging
 import sys
 from collections.abc import Sequence
 
 import typer
 
+from fewfit.cli import (
+    analyse,
+    compare,
+    data,
+    demo,
+    episodes,
+    evaluate,
+    explain,
+    export,
+    fit,
+    predict,
+    serve,
+    teach,
+    train,
+)
 from fewfit.errors import FewfitError, InputError
 from fewfit.progress import log
 
@@ -18,12 +32,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_COMMANDS = (
-    "demo fit predict evaluate teach explain compare export serve train episodes analyse data"
-)
-for _name in _COMMANDS.split():
-    if importlib.util.find_spec(f"fewfit.cli.{_name}"):
-        importlib.import_module(f"fewfit.cli.{_name}").register(app)
+for _module in (demo, fit, predict, evaluate, teach, explain, compare, export, serve):
+    _module.register(app)
+for _module in (train, episodes, analyse, data):
+    _module.register(app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

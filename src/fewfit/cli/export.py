@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fewfit.cli.shared import Json, show
+from fewfit.cli.shared import Device, Json, Seed, show
 
 
 def register(app: typer.Typer) -> None:
@@ -22,6 +22,8 @@ def export(
     check: Annotated[
         list[Path] | None, typer.Option(help="Your own images to check the export on, too.")
     ] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Write the whole classifier as one ONNX file, checked against the model."""

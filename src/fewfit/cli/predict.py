@@ -41,8 +41,16 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Label new images, with a confidence and a status for each."""
-    from fewfit.workflows.predict import consume, predict, predict_to_table, write_predictions
+    from fewfit.workflows.predict import (
+        check_not_an_input,
+        consume,
+        predict,
+        predict_to_table,
+        write_predictions,
+    )
 
+    if output:
+        check_not_an_input(output, inputs)
     rows: list[dict[str, Any]] = []
     if output and not joint:
         counts = predict_to_table(model, inputs, output, device)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fewfit.cli.shared import Device, Json
+from fewfit.cli.shared import Device, Json, Seed
 
 
 def register(app: typer.Typer) -> None:
@@ -18,6 +18,7 @@ def teach(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Save here, and leave MODEL as it is.")
     ] = None,
+    seed: Seed = 0,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
@@ -25,4 +26,5 @@ def teach(
     from fewfit.cli.wording import show_fit
     from fewfit.workflows.teach import teach
 
-    show_fit(teach(model, data, output=output or model, device=device), output or model, as_json)
+    taught = teach(model, data, output=output or model, seed=seed, device=device)
+    show_fit(taught, output or model, as_json)

@@ -31,7 +31,8 @@ def show_fit(model: Classifier, output: Path, as_json: bool) -> None:
         for conflict in summary["conflicts"]
     ]
     lines += _listed("Copies with different labels", copies)
-    lines.append(f"Saved {output} ({model.size_mb:.0f} MB) and {summary['report']}")
+    folder_mb = sum(path.stat().st_size for path in output.rglob("*")) / 1e6
+    lines.append(f"Saved {output} ({folder_mb:.0f} MB) and {summary['report']}")
     warn_of_skipped(summary["skipped"] + (summary["test"]["skipped"] if test else []))
     show(as_json, summary, "\n".join(lines))
 

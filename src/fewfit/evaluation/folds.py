@@ -36,6 +36,11 @@ def assign_folds(
     return fold[groups]
 
 
+def distinct(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Positions of one image for each group within each class. A group may span classes."""
+    return np.unique(np.stack([labels, groups], axis=1), axis=0, return_index=True)[1]
+
+
 def copy_weights(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """float64 [images]: the copies of a picture within a class count as one between them."""
     pairs = np.stack([labels, groups], axis=1)

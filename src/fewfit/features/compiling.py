@@ -53,7 +53,9 @@ def compile_encoder(backbone: "Backbone", precision: str = "auto") -> Encoder:
     ours = Backbone(network, backbone.spec)
     original = {name: tensor.clone() for name, tensor in network.state_dict().items()}
     taps = find_taps(ours)
-    layers = int8.eligible(network) if precision in ("auto", "int8") else []
+    # Of a user's own module only the graph can be run later, and a float export needs it exact.
+    by_default = precision == "auto" and backbone.spec.library != "custom"
+    layers = int8.eligible(network) if by_default or precision == "int8" else []
     for as_int8 in (True, False) if layers else (False,):
         # The graph is traced from the very weights that are stored.
         packed = pack(original, [f"{name}.weight" for name in layers if as_int8])

@@ -81,8 +81,8 @@ class Encoder:
 
     @property
     def size_mb(self) -> float:
-        """The weights and the graph, as saved."""
-        return sum(map(len, self.files.values())) / 1e6
+        """The weights as saved. The graph is derived from them, and is not counted."""
+        return len(self.files[WEIGHTS_FILE]) / 1e6
 
     def backbone(self) -> "Backbone":
         """A new torch network with these weights."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from fewfit.backbones.backbone import Backbone, normalise
+from fewfit.errors import InputError
 from fewfit.features.taps import OUTPUT, Tap, choose_taps
 
 
@@ -26,7 +27,7 @@ class Pooled(nn.Module):
     def parts(self, images: Tensor) -> list[Tensor]:
         """From normalised images, [images, width] for the output and for each tap."""
         if not self.taps:
-            return [self.network(images).float()]
+            return [self.network(images).flatten(1).float()]
         layers = sorted({tap.layer for tap in self.taps if tap.layer is not None})
         output, maps = _intermediates(self.network, images, layers)
         by_layer: dict[int | None, Tensor] = dict(zip(layers, maps, strict=True))
@@ -39,11 +40,18 @@ def find_taps(backbone: Backbone) -> tuple[Tap, ...]:
     """The output and the taps of a backbone in eval mode, with their widths."""
     size = backbone.preprocessing.size
     blank = torch.zeros(1, 3, size, size)
+    try:
+        own = Pooled(backbone, ()).parts(blank)[0]
+    except (RuntimeError, AssertionError, AttributeError) as error:
+        raise InputError(
+            f"{backbone.name} gives no tensor of features for images of {size} px ({error}). "
+            "Try another --size."
+        ) from error
     taps: tuple[Tap, ...] = ()
     if hasattr(backbone.network, "forward_intermediates"):
         try:
             output, maps = _intermediates(backbone.network, blank, None)
-            if torch.allclose(output, backbone.network(blank), rtol=1e-3, atol=1e-3):
+            if torch.allclose(output, own, rtol=1e-3, atol=1e-3):
                 taps = choose_taps([tuple(map_.shape[1:]) for map_ in maps])
         except (RuntimeError, TypeError, AssertionError, ValueError):
             pass  # a few timm families cannot finish from their last map; the output will do

@@ -10,7 +10,7 @@ from fewfit.report.tables import Cell, Percent, Table
 _EXPLANATIONS = {
     "transductive": "each query is classified with the help of the episode's other queries.",
     "contaminated": "the encoder was pre-trained on ImageNet, which holds these classes.",
-    "seen classes": "the encoder's run trained on some or all of these classes.",
+    "seen classes": "the encoder's run trained or validated on some or all of these classes.",
 }
 
 

@@ -53,6 +53,10 @@ class Predictor(ABC):
     def seen(self) -> frozenset[str]:
         """The first SEEN_DIGITS of each training image's content hash."""
 
+    def seen_groups(self) -> frozenset[str]:
+        """The declared groups of the training images. An exported file does not hold them."""
+        return frozenset()
+
     @property
     def classes(self) -> list[Any]:
         """The classes: text, or integers if the model was fitted on integers in Python."""

@@ -37,7 +37,15 @@ class Graph:
                 self._sessions[threads] = self._open(threads)
             return self._sessions[threads]
 
-    def _open(self, threads: int) -> Any:
+    def takes_batches(self, size: int) -> bool:
+        """Tracing can freeze the batch size into a graph, which then fails on more images."""
+        pixels = np.zeros((2, size, size, 3), np.uint8)
+        try:
+            return len(self._open(cores(), fixed=False).run(None, {INPUT: pixels})[0]) == 2
+        except Exception:
+            return False
+
+    def _open(self, threads: int, *, fixed: bool = True) -> Any:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
@@ -45,7 +53,8 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
-        options.add_free_dimension_override_by_name("batch", 1)
+        if fixed:
+            options.add_free_dimension_override_by_name("batch", 1)
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # A graph can name other files as its weights. Ours never do, so let it find none.
         options.add_session_config_entry(

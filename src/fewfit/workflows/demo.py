@@ -1,5 +1,6 @@
 """Fit, evaluate and predict on the handwritten digits that scikit-learn ships."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,13 +32,16 @@ class Demo:
     statuses: Counter[str]
 
 
-def demo(folder: Path, *, seed: int = 0, device: str = "auto") -> Demo:
-    """Write the images into `folder`, then the model, its report and the labels of `new`."""
+def demo(
+    output: str | os.PathLike[str] = "fewfit-demo", *, seed: int = 0, device: str = "auto"
+) -> Demo:
+    """Write the images into `output`, then the model, its report and the labels of `new`."""
+    folder = Path(output).expanduser()
     check_output(folder, _is_demo, "demo")
     _write_digits(folder, seed)
     log.info("Fitting on %d handwritten digits of each kind.", _EACH["photos"])
-    photos, output = folder / "photos", folder / "model"
-    model = fit(photos, output=output, backbone=efforts.SMALL.name, seed=seed, device=device)
+    photos, saved = folder / "photos", folder / "model"
+    model = fit(photos, output=saved, backbone=efforts.SMALL.name, seed=seed, device=device)
     log.info("Evaluating on %d others of each kind.", _EACH["test"])
     evaluation = evaluate(model, folder / "test")
     statuses = write_predictions(predict(model, folder / "new"), folder / "labels.csv")

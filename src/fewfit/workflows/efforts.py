@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fewfit.backbones.catalogue import SHORTLIST, Entry
 from fewfit.errors import InputError
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.encoder import Encoder
@@ -20,15 +21,18 @@ _PATIENCE_SECONDS = {"fast": 900, "balanced": 900, "best": 3600}
 
 @dataclass(frozen=True)
 class Network:
-    name: str
-    size_mb: float  # saved, so that a network past the limit is not even downloaded
+    entry: Entry
     core_seconds: float  # an image, with AVX2 alone
     int8: bool
 
+    @property
+    def name(self) -> str:
+        return self.entry.name
 
-BASE = Network("vit_base_patch14_dinov2.lvd142m", 200, 0.36, int8=True)
-SMALL = Network("vit_small_patch14_dinov2.lvd142m", 51, 0.11, int8=True)
-MOBILE = Network("mobilenetv3_large_100.ra_in1k", 26, 0.012, int8=False)
+
+BASE = Network(SHORTLIST[0], 0.36, int8=True)
+SMALL = Network(SHORTLIST[1], 0.11, int8=True)
+MOBILE = Network(SHORTLIST[2], 0.012, int8=False)
 # The most accurate first.
 _LADDERS = {
     "fast": [(MOBILE,)],
@@ -58,7 +62,7 @@ def choose_networks(
     # Part of a time limit is left for loading, the head and saving.
     seconds = 0.7 * limits.seconds if limits.seconds else _PATIENCE_SECONDS[effort]
     for networks in ladder:
-        size_mb = sum(network.size_mb for network in networks)
+        size_mb = sum(network.entry.size_mb for network in networks)
         if limits.max_mb and size_mb > limits.max_mb:
             fault = f"needs {size_mb:.0f} MB, over --max-mb {limits.max_mb:g}"
         elif networks != ladder[-1] and _seconds(networks, images, device) > seconds:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.familiarity import unit
 from fewfit.classifier.memory import as_stored, short_name
 from fewfit.errors import InputError
 from fewfit.features.encoder import Encoder
@@ -12,9 +14,13 @@ from fewfit.features.pipeline import encode
 from fewfit.hardware import one_blas_thread, resolve_device
 from fewfit.images.copies import SIGNATURE_WIDTH
 from fewfit.images.imageset import ImageSet, Skipped
+from fewfit.images.likeness import outlines
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import source_name
 from fewfit.progress import progress
+
+# Different photos of one thing stay below both.
+_COPY_COSINE, _COPY_OUTLINE_COSINE = 0.8, 0.998
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,9 @@ class EncodedSet:
     names: tuple[str, ...]
     skipped: tuple[Skipped, ...]
     embedded: int  # how many were not in the cache
+
+    def outlines(self) -> np.ndarray:
+        return unit(outlines(self.signatures)).astype(np.float16)
 
 
 def encode_set(
@@ -70,3 +79,22 @@ def check_none_lost(images: ImageSet, encoded: EncodedSet) -> None:
             f"The class {lost[0]!r} has no readable image ({example}). "
             "Replace its files, or remove the class."
         )
+
+
+def known_as(model: Classifier, new: EncodedSet) -> np.ndarray:
+    """For each new image, the row in the model's memory that it is a copy of, or -1.
+
+    A model keeps no pixels, so its features and outlines have to tell.
+    """
+    space, memory = model.head.space, model.memory
+    even = np.full(len(space.taps), 1 / len(space.taps))
+    known, outline = space.project(memory.features, even), new.outlines().astype(np.float32)
+    twins = []
+    for start in range(0, len(new.hashes), 512):
+        chunk = slice(start, start + 512)
+        margins = np.maximum(
+            space.project(new.features[chunk], even) @ known.T - _COPY_COSINE,
+            outline[chunk] @ memory.outlines.T.astype(np.float32) - _COPY_OUTLINE_COSINE,
+        )
+        twins.append(np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), -1))
+    return np.concatenate(twins)

@@ -39,14 +39,18 @@ def evaluate(
     """
     predictor, found = as_predictor(model, device), read_data(data, labels)
     images = images_to_test(found)
-    _check_overlap(predictor, images)
+    check_overlap(predictor.names, images)
     hashes, seen = list(threaded(_short_hash, images.sources)), predictor.seen()
-    fresh, notes = [i for i, digest in enumerate(hashes) if digest not in seen], []
+    trained = predictor.seen_groups() | set(found.train.groups if images is not found.train else ())
+    trained -= {None}
+    pairs = enumerate(zip(hashes, images.groups, strict=True))
+    fresh = [i for i, (digest, group) in pairs if digest not in seen and group not in trained]
+    notes = []
     if not any(hashes[i] for i in fresh) and len(fresh) < len(images):
         fresh = list(range(len(images)))
         notes = ["These are the training images, so this figure says nothing about new ones."]
-    elif len(fresh) < len(images):
-        notes = [f"Left out {len(images) - len(fresh)} images that the model was fitted on."]
+    elif left := len(images) - len(fresh):
+        notes = [f"Left out {left} images that the model was fitted on, or that share their group."]
 
     read, rows, skipped = [], [], list(found.skipped)
     with progress("Evaluating", len(fresh)) as advance:
@@ -58,22 +62,28 @@ def evaluate(
                 read.append(i)
                 rows.append(result.probabilities)
     _check_any_read(len(read), skipped)
-    groups = np.unique([hashes[i] for i in read], return_inverse=True)[1]
+    groups = np.unique([images.groups[i] or hashes[i] for i in read], return_inverse=True)[1]
     evaluation = _evaluation(predictor, images.subset(read), np.array(rows), groups, notes)
     return replace(evaluation, skipped=tuple(skipped))
 
 
-def score_apart(model: "Classifier", training: "EncodedSet", tests: ImageSet) -> Evaluation | None:
+def score_apart(
+    model: "Classifier", training: "EncodedSet", tests: ImageSet, unlisted: tuple[Skipped, ...] = ()
+) -> Evaluation | None:
     """The test figure of a fit, which can also leave out near-copies of its training images."""
-    from fewfit.workflows.encoding import encode_set
+    from fewfit.workflows.encoding import encode_set, known_as
 
-    _check_overlap(model, tests)
+    check_overlap(model.names, tests)
     encoded = encode_set(model.encoders, model.preprocessing, tests, model.device)
     _check_any_read(len(encoded.images), encoded.skipped)
     signatures = np.concatenate([training.signatures, encoded.signatures])
     groups = copy_groups(signatures, training.images.groups + encoded.images.groups)
     trained, groups = np.split(groups, [len(training.images)])
-    apart = np.flatnonzero(~np.isin(groups, trained))
+    copied, declared = np.isin(groups, trained), model.seen_groups()
+    copied |= [group in declared for group in encoded.images.groups]
+    if len(model.memory) > len(training.images):  # it was taught, and remembers more than these
+        copied |= known_as(model, encoded) >= 0
+    apart = np.flatnonzero(~copied)
     if not len(apart):
         log.warning("There is no test figure: every test image is a copy of a training image.")
         return None
@@ -83,11 +93,19 @@ def score_apart(model: "Classifier", training: "EncodedSet", tests: ImageSet) ->
     probabilities = np.concatenate([model.probabilities(encoded.features[at]) for at in chunks])
     images = encoded.images.subset(apart)
     evaluation = _evaluation(model, images, probabilities, groups[apart], notes)
-    return replace(evaluation, skipped=encoded.skipped)
+    return replace(evaluation, skipped=unlisted + encoded.skipped)
 
 
 def images_to_test(found: LabelledData) -> ImageSet:
     return found.test or found.val or found.train
+
+
+def check_overlap(classes: Sequence[str], tests: ImageSet) -> None:
+    if set(classes).isdisjoint(tests.classes):
+        raise InputError(
+            f"None of the test classes ({_some(tests.classes)}) is among the model's "
+            f"({_some(classes)}). Classes are matched by name: rename the folders or labels."
+        )
 
 
 def _evaluation(
@@ -120,14 +138,6 @@ def _short_hash(source: Source) -> str:
     with suppress(UnreadableImageError):
         return content_hash(source)[:SEEN_DIGITS]
     return ""
-
-
-def _check_overlap(model: Predictor, images: ImageSet) -> None:
-    if set(model.names).isdisjoint(images.classes):
-        raise InputError(
-            f"None of the test classes ({_some(images.classes)}) is among the model's "
-            f"({_some(model.names)}). Classes are matched by name: rename the folders or labels."
-        )
 
 
 def _check_any_read(count: int, skipped: Sequence[Skipped]) -> None:

@@ -46,7 +46,9 @@ def export(
     path = Path(output).expanduser()
     check_output(path, _is_export, "model file")
     original = replace(as_classifier(model), device="cpu")
-    images = _sample_photos() + list(islice(find_images(check or []), _MOST_OWN_IMAGES))
+    images = _sample_photos() + list(
+        islice(find_images([] if check is None else check), _MOST_OWN_IMAGES)
+    )
     data = build_model(original, int8=int8).SerializeToString()
     with replacing_file(path) as staged:
         staged.write_bytes(data)

@@ -19,12 +19,12 @@ from fewfit.errors import InputError
 from fewfit.hardware import resolve_device
 from fewfit.images.copies import copy_groups
 from fewfit.images.decode import learn_value_range
-from fewfit.images.imageset import ImageSet
+from fewfit.images.imageset import ImageSet, Skipped
 from fewfit.images.labelled import LabelledData
 from fewfit.progress import log
 from fewfit.workflows import efforts
 from fewfit.workflows.encoding import check_none_lost, encode_set
-from fewfit.workflows.evaluate import images_to_test, score_apart
+from fewfit.workflows.evaluate import check_overlap, images_to_test, score_apart
 from fewfit.workflows.saving import check_outputs, save_with_report
 
 TUNINGS = ("auto", "none", "head", "lora", "full", "amet")
@@ -67,7 +67,12 @@ def fit(
     found = read_data(data, labels, groups)
     images = images_to_learn(found)
     _check_classes(images)
-    tests = found.test if test is None else images_to_test(read_data(test))
+    tests = found.test
+    unlisted: tuple[Skipped, ...] = ()
+    if test is not None:
+        tests, unlisted = images_to_test(given := read_data(test)), given.skipped
+    if tests:
+        check_overlap(images.classes, tests)
 
     where, why = resolve_device(device), ""
     if backbones:
@@ -90,6 +95,7 @@ def fit(
         labels=np.array([position[label] for label in encoded.images.labels]),
         groups=copy_groups(encoded.signatures, encoded.images.groups),
         tuned_on=np.zeros(len(encoded.images), bool),
+        outlines=encoded.outlines(),
         hashes=encoded.hashes,
         names=encoded.names,
         declared=encoded.images.groups,
@@ -108,7 +114,7 @@ def fit(
         "tune": "none" if tune == "auto" else tune,
         "passed_over": why or None,
         "device": where,
-        "seed": seed,
+        "seed": int(seed),
     }
     model = learn(encoders, preprocessing, names, memory, encoded.images.sources, settings)
     model.device, model.integer_labels = device, integers
@@ -120,7 +126,7 @@ def fit(
     assert model.record
     model.record = replace(
         model.record,
-        test=score_apart(model, encoded, tests) if tests else None,
+        test=score_apart(model, encoded, tests, unlisted) if tests else None,
         skipped=found.skipped + encoded.skipped,
         embedded=encoded.embedded,
     )

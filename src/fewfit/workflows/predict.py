@@ -49,6 +49,12 @@ def predict_to_table(model: Path, images: Any, output: Path, device: str = "auto
     return counts
 
 
+def check_not_an_input(output: Path, inputs: list[Path]) -> None:
+    """A table of earlier predictions may since have been corrected by hand."""
+    if output.resolve() in [path.resolve() for path in inputs]:
+        raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
+
+
 def write_predictions(predictions: Iterator[Prediction], output: Path | None) -> Counter[str]:
     """Write the table, to standard output if there is no path, and count the statuses."""
     with table_writer(output, COLUMNS) as write_row:

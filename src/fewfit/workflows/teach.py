@@ -11,20 +11,16 @@ import numpy as np
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.learning import learn
 from fewfit.classifier.memory import Memory
-from fewfit.classifier.space import Space
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
 from fewfit.images.copies import copy_groups
 from fewfit.images.names import check_spellings
 from fewfit.progress import log
 from fewfit.runtime.predictor import Predictor
-from fewfit.workflows.encoding import EncodedSet, check_none_lost, encode_set
+from fewfit.workflows.encoding import EncodedSet, check_none_lost, encode_set, known_as
 from fewfit.workflows.evaluate import score_apart
 from fewfit.workflows.fit import are_integers, images_to_learn, ordered_classes
 from fewfit.workflows.saving import as_classifier, check_outputs, save_with_report
-
-# Under the head's own cosine, different photos of one thing stay well below this.
-_COPY_COSINE = 0.8
 
 
 def teach(
@@ -34,6 +30,7 @@ def teach(
     *,
     groups: Iterable[Any] | None = None,
     output: str | os.PathLike[str] | None = None,
+    seed: int | None = None,
     device: str = "auto",
 ) -> Classifier:
     """A new model that also knows `data`. An image that it knew before takes its new label.
@@ -70,13 +67,15 @@ def teach(
             [*kept, *range(len(before), len(before) + len(new.hashes))]
         ],
         tuned_on=np.array([digest in tuned for digest in hashes]),
+        outlines=np.concatenate([before.outlines[kept], new.outlines()]),
         hashes=hashes,
         names=(*(before.names[row] for row in kept), *new.names),
         declared=(*(before.declared[row] for row in kept), *new.images.groups),
     )
     earlier = old.record.sources if old.record else (None,) * len(before)
     sources = (*(earlier[row] for row in kept), *new.images.sources)
-    taught = learn(old.encoders, old.preprocessing, names, memory, sources, old.settings)
+    settings = old.settings if seed is None else {**old.settings, "seed": int(seed)}
+    taught = learn(old.encoders, old.preprocessing, names, memory, sources, settings)
     taught.device, taught.integer_labels = old.device, integers
     assert taught.record
     taught.record = replace(
@@ -102,20 +101,10 @@ def _joined_groups(old: Classifier, new: EncodedSet) -> np.ndarray:
         [*before.hashes, *new.hashes],
         [*before.declared, *new.images.groups],
     )
-    links = _near_copies(old.head.space, before.features, new.features)
+    twins = known_as(old, new)
+    links = [(int(twins[i]), len(before) + int(i)) for i in np.flatnonzero(twins >= 0)]
     for column in keys:
         first: dict[object, int] = {}
         links += [(i, first.setdefault(key, i)) for i, key in enumerate(column) if key is not None]
     graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(count, count))
     return connected_components(graph, directed=False)[1].astype(np.int64)
-
-
-def _near_copies(space: Space, old: np.ndarray, new: np.ndarray) -> list[tuple[int, int]]:
-    """(old row, new row counted on from the old) for each new image and its closest old one."""
-    even = np.full(len(space.taps), 1 / len(space.taps))
-    rows, links = space.project(old, even), []
-    for start in range(0, len(new), 512):
-        cosines = space.project(new[start : start + 512], even) @ rows.T
-        close = np.flatnonzero(cosines.max(axis=1) > _COPY_COSINE)
-        links += [(int(cosines[i].argmax()), len(old) + start + int(i)) for i in close]
-    return links

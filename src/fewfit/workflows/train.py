@@ -14,7 +14,7 @@ from fewfit.backbones.loading import load_backbone
 from fewfit.backbones.spec import SPEC_FILE
 from fewfit.datasets.benchmarks import Split, default_preprocessing, load_split
 from fewfit.errors import InputError
-from fewfit.files import check_output
+from fewfit.files import check_output, check_outside
 from fewfit.progress import log
 from fewfit.training import loop
 from fewfit.training.checkpoint import load_weights
@@ -46,8 +46,7 @@ def train(
     """
     settings, data, output = load_recipe(recipe, overrides), Path(data), Path(output)
     check_output(output, lambda folder: (folder / RUN_FILE).is_file(), "run")
-    if output.resolve().is_relative_to(data.resolve()):
-        raise InputError(f"{output} lies inside the data, {data}. Choose a folder outside it.")
+    check_outside(output, data)
     fabric = job_fabric(device, mixed_precision=settings.precision == "auto")
     parent = None
     if encoder is None and (Path(settings.backbone) / SPEC_FILE).is_file():

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fewfit.errors import InputError
-from fewfit.files import check_output, replacing_folder
+from fewfit.files import check_output, check_outside, replacing_folder
 from fewfit.report.episode_tables import is_long_table
 from fewfit.report.figures import Chart, PictureGrid
 from fewfit.report.tables import SUFFIXES, Table, style_of
@@ -45,7 +44,7 @@ def check_analysis_output(folder: Path, data: Path | None = None) -> None:
     def is_ours(path: Path) -> bool:
         return (path / _RECORD_FILE).is_file() and {file.name for file in path.iterdir()} <= ours
 
-    _check_outside(folder, data)
+    check_outside(folder, *filter(None, [data]))
     check_output(folder, is_ours, "folder of results")
 
 
@@ -56,10 +55,5 @@ def check_table_output(path: Path, data: Path) -> None:
         return earlier.is_file() and is_long_table(earlier.read_text("utf-8", "replace"))
 
     style_of(path)
-    _check_outside(path, data)
+    check_outside(path, *filter(None, [data]))
     check_output(path, is_ours, "table")
-
-
-def _check_outside(output: Path, data: Path | None) -> None:
-    if data and output.resolve().is_relative_to(data.resolve()):
-        raise InputError(f"{output} lies inside the data, {data}. Choose a path outside it.")

@@ -10,7 +10,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from fewfit.errors import InputError
-from fewfit.files import check_output, inside, read_versioned, replacing_file
+from fewfit.files import check_output, check_outside, inside, read_versioned, replacing_file
 from fewfit.hardware import processor
 from fewfit.workflows.compare.trial import Record
 
@@ -21,9 +21,7 @@ Stored = TypeVar("Stored", bound=Record)
 
 
 def check_folder(folder: Path, data: list[Path]) -> None:
-    for path in data:
-        if folder.resolve().is_relative_to(path.resolve()):
-            raise InputError(f"{folder} lies inside the data, {path}. Choose a path outside it.")
+    check_outside(folder, *data)
     check_output(folder, lambda path: (path / _MARK).is_file(), "comparison")
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give the name of a folder.")
