@@ -64,11 +64,11 @@ def test_a_known_image_takes_its_new_label(tiny_model):
     assert tiny_model.predict(photo) == ["blue"]
 
 
-@pytest.mark.parametrize("degrees", [0, 90])
-def test_a_resaved_copy_joins_the_group_of_its_original(tiny_model, tmp_path, degrees):
+@pytest.mark.parametrize(("degrees", "name"), [(0, "copy.jpg"), (90, "copy.png")])
+def test_a_resaved_copy_joins_the_group_of_its_original(tiny_model, tmp_path, degrees, name):
     copy = Image.open(tiny_model.record.sources[0]).rotate(degrees, expand=True)
-    copy.save(tmp_path / "copy.jpg", quality=98, subsampling=0)
-    groups = fewfit.teach(tiny_model, [tmp_path / "copy.jpg"], ["blue"]).memory.groups
+    copy.save(tmp_path / name, quality=95)
+    groups = fewfit.teach(tiny_model, [tmp_path / name], ["blue"]).memory.groups
     assert groups[-1] == groups[0]
 
 

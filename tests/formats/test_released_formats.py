@@ -1,0 +1,42 @@
+"""Files that a released fewfit wrote. Never write them again: add a folder for a new version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fewfit
+from fewfit.backbones.loading import load_backbone
+from fewfit.features.embedding import embed_pixels
+from fewfit.training.run import read_run
+
+V1 = Path(__file__).with_name("v1")
+EXPECTED = json.loads((V1 / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["model", "model.onnx"])
+def test_a_model_gives_the_probabilities_that_it_gave(name):
+    model = fewfit.load(V1 / name, device="cpu")
+    assert model.classes == ["blue", "green", "red"]
+    np.testing.assert_allclose(model.predict_proba(V1 / "new"), EXPECTED["proba"], atol=1e-3)
+
+
+def test_a_model_can_still_be_taught_and_its_weights_built():
+    taught = fewfit.teach(V1 / "model", V1 / "new")
+    assert (len(taught.memory), taught.estimate.accuracy) == (12, 1)
+    assert taught.encoders[0].backbone().width == 64
+
+
+@pytest.mark.parametrize("stage", [".", "pretrained"])
+def test_a_runs_encoders_give_the_features_that_they_gave(stage):
+    assert read_run(V1 / "run").state == "finished"
+    pixels = np.arange(16 * 16 * 3).astype(np.uint8).reshape(1, 16, 16, 3)
+    features = embed_pixels(load_backbone(V1 / "run" / stage), pixels, device="cpu")[0]
+    np.testing.assert_allclose(features, EXPECTED[stage], atol=0.03 * max(EXPECTED[stage]))
+
+
+def test_a_cache_still_serves_its_features(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEWFIT_CACHE", str(shutil.copytree(V1 / "cache", tmp_path / "cache")))
+    assert fewfit.teach(V1 / "model", V1 / "new", device="cpu").record.embedded == 0
