@@ -12,7 +12,7 @@ from fewfit.images.sources import Source
 from fewfit.metrics.intervals import Estimate, wilson
 
 # A label is suspect when another class is this many times as probable, and probable in itself.
-_SUSPECT_ODDS, _SUSPECT_CONFIDENCE = 10, 0.6
+_SUSPECT_ODDS, _SUSPECT_CONFIDENCE = 30, 0.7
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,12 +33,8 @@ class Network:
 BASE = Network(SHORTLIST[0], 0.36, int8=True)
 SMALL = Network(SHORTLIST[1], 0.11, int8=True)
 MOBILE = Network(SHORTLIST[2], 0.012, int8=False)
-# The most accurate first.
-_LADDERS = {
-    "fast": [(MOBILE,)],
-    "balanced": [(BASE,), (SMALL,), (MOBILE,)],
-    "best": [(BASE, SMALL), (BASE,), (SMALL,), (MOBILE,)],
-}
+# The most accurate first. Combining them gains nothing over the first alone.
+_LADDERS = {"fast": [MOBILE], "balanced": [BASE, SMALL, MOBILE], "best": [BASE, SMALL, MOBILE]}
 
 
 @dataclass(frozen=True)
@@ -57,22 +53,21 @@ class Limits:
 def choose_networks(
     effort: str, images: int, limits: Limits, device: str, precision: str
 ) -> tuple[list[Encoder], str]:
-    """The most accurate networks within the limits, and why better ones were passed over."""
+    """The most accurate network within the limits, and why better ones were passed over."""
     ladder, why = _LADDERS[effort], ""
     # Part of a time limit is left for loading, the head and saving.
     seconds = 0.7 * limits.seconds if limits.seconds else _PATIENCE_SECONDS[effort]
-    for networks in ladder:
-        size_mb = sum(network.entry.size_mb for network in networks)
-        if limits.max_mb and size_mb > limits.max_mb:
-            fault = f"needs {size_mb:.0f} MB, over --max-mb {limits.max_mb:g}"
-        elif networks != ladder[-1] and _seconds(networks, images, device) > seconds:
+    for network in ladder:
+        if limits.max_mb and network.entry.size_mb > limits.max_mb:
+            fault = f"needs {network.entry.size_mb:.1f} MB, over --max-mb {limits.max_mb:g}"
+        elif network != ladder[-1] and _seconds(network, images, device) > seconds:
             fault = f"would take too long on {images:,} images here"
         else:
-            encoders = [prepare_encoder(network.name, precision=precision) for network in networks]
+            encoders = [prepare_encoder(network.name, precision=precision)]
             fault = _past_limits(encoders, limits, device)
             if not fault:
                 return encoders, why
-        why = f"{' with '.join(network.name for network in networks)} {fault}"
+        why = f"{network.name} {fault}"
     raise InputError(
         f"No usual network meets the limits: the smallest, {why}. "
         "Raise the limit, or find a smaller --backbone with `fewfit compare`."
@@ -105,12 +100,9 @@ def latency_ms(encoders: Sequence[Encoder], device: str) -> float:
     return 1000 * statistics.median(times[1:])
 
 
-def _seconds(networks: Sequence[Network], images: int, device: str) -> float:
-    if device != "cpu":
-        return 0
-    gain = 3 if has_int8_dot() else 1
-    each = sum(network.core_seconds / (gain if network.int8 else 1) for network in networks)
-    return images * each / cores()
+def _seconds(network: Network, images: int, device: str) -> float:
+    gain = 3 if network.int8 and has_int8_dot() else 1
+    return images * network.core_seconds / gain / cores() if device == "cpu" else 0
 
 
 def _past_limits(encoders: Sequence[Encoder], limits: Limits, device: str) -> str:

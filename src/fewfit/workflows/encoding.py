@@ -92,9 +92,11 @@ def known_as(model: Classifier, new: EncodedSet) -> np.ndarray:
     twins = []
     for start in range(0, len(new.hashes), 512):
         chunk = slice(start, start + 512)
-        margins = np.maximum(
-            space.project(new.features[chunk], even) @ known.T - _COPY_COSINE,
-            outline[chunk] @ memory.outlines.T.astype(np.float32) - _COPY_OUTLINE_COSINE,
-        )
-        twins.append(np.where(margins.max(axis=1) > 0, margins.argmax(axis=1), -1))
+        alike = _closest(space.project(new.features[chunk], even) @ known.T, _COPY_COSINE)
+        turned = _closest(outline[chunk] @ memory.outlines.T.astype("f4"), _COPY_OUTLINE_COSINE)
+        twins.append(np.where(turned >= 0, turned, alike))
     return np.concatenate(twins)
+
+
+def _closest(cosines: np.ndarray, above: float) -> np.ndarray:
+    return np.where(cosines.max(axis=1) > above, cosines.argmax(axis=1), -1)
