@@ -136,6 +136,7 @@ def load_classifier(folder: Path, device: str = "auto") -> Classifier:
     if head["weight"].shape != shape or sizes != {record.preprocessing.size}:
         raise _damaged(folder / RECORD_FILE)
     texts = json.loads(memory.pop("texts").tobytes())
+    memory |= {name: tuple(values) for name, values in texts.items()}
     space = Space(taps, head["centre"], head["scale"])
     return Classifier(
         names=record.classes,
@@ -144,7 +145,7 @@ def load_classifier(folder: Path, device: str = "auto") -> Classifier:
         head=RidgeHead(space, head["mix"], record.ridge, head["weight"], head["bias"]),
         sharpness=record.sharpness,
         familiarity=Familiarity(head["references"], record.familiar_above),
-        memory=Memory(**memory, **{name: tuple(values) for name, values in texts.items()}),
+        memory=Memory(**memory),
         estimate=record.estimate,
         settings=record.settings,
         integer_labels=record.integer_labels,
