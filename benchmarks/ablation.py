@@ -15,7 +15,7 @@ from fewfit.classifier import mix, ridge
 from fewfit.datasets.reading import read_data
 from fewfit.features.compiling import prepare_encoder
 from fewfit.metrics.intervals import mean_and_ci95
-from fewfit.workflows.efforts import BASE, SMALL
+from fewfit.workflows.efforts import BASE, MOBILE, SMALL
 from fewfit.workflows.encoding import encode_set
 
 
@@ -23,24 +23,20 @@ def unlearnt(space, features, *_):
     return mix._prior(space, features), mix._RIDGE
 
 
-def fixed_prior(space, _):
-    weights = np.array([0.35 if tap.pooling == "output" else tap.prior for tap in space.taps])
-    return weights / weights.sum()
-
-
-def variants(taps: list, first: int) -> dict:
+def variants(taps: list, first: int, second: int) -> dict:
     """Each one's parts among all the taps, and the change that it makes to the head."""
-    own = list(range(first))
+    own, same = list(range(first + second)), nullcontext()
     return {
-        "The head as it is": (own, nullcontext()),
-        "The network's output alone": ([0], nullcontext()),
-        "No layout parts": ([i for i in own if taps[i].pooling != "layout"], nullcontext()),
-        "A prior that ignores the output's variation": (
+        "The head as it is": (own, same),
+        "DINOv2-B's output alone": ([0], same),
+        "No MobileNetV3": (own[:first], same),
+        "No layout parts": ([i for i in own if taps[i].pooling != "layout"], same),
+        "A prior that ignores how the output varies": (
             own,
-            patch.object(mix, "_prior", fixed_prior),
+            patch.object(mix, "_trust", lambda _: 0.35),
         ),
         "The prior, with no learning": (own, patch.object(ridge, "learn_mix", unlearnt)),
-        "With DINOv2-S as a second network": (list(range(len(taps))), nullcontext()),
+        "DINOv2-S as a third network": (list(range(len(taps))), same),
     }
 
 
@@ -50,7 +46,7 @@ def main() -> None:
     parser.add_argument("--shots", type=int, nargs="+", default=[1, 5])
     parser.add_argument("--draws", type=int, default=5)
     options = parser.parse_args()
-    encoders = [prepare_encoder(network.name) for network in (BASE, SMALL)]
+    encoders = [prepare_encoder(network.name) for network in (BASE, MOBILE, SMALL)]
     taps = [tap for encoder in encoders for tap in encoder.record.taps]
     owners = np.repeat(np.arange(len(taps)), [tap.width for tap in taps])
     errors = defaultdict(lambda: defaultdict(list))
@@ -59,7 +55,9 @@ def main() -> None:
             encoders, encoders[0].record.spec.preprocessing, read_data(task).train, "auto"
         )
         labels = np.unique(encoded.images.labels, return_inverse=True)[1]
-        for name, (parts, change) in variants(taps, len(encoders[0].record.taps)).items():
+        for name, (parts, change) in variants(
+            taps, *(len(each.record.taps) for each in encoders[:2])
+        ).items():
             features = encoded.features[:, np.isin(owners, parts)].astype(np.float32)
             for shots in options.shots:
                 for draw in range(options.draws):

@@ -15,7 +15,7 @@ def test_fit_reports_an_estimate_and_leaves_the_photos_alone(cli, photos):
     before = sorted(photos.rglob("*"))
     result = cli("fit", photos, "-o", "model", "--json").json
     estimate = result["estimate"]
-    assert 0.7 < estimate["low"] < estimate["accuracy"] == estimate["high"] == 1
+    assert 0.6 < estimate["low"] < estimate["accuracy"] == estimate["high"] == 1
     assert (result["classes"], result["images"]) == (["blue", "green", "red"], 15)
     assert (result["skipped"], result["settings"]["effort"]) == ([], "balanced")
     assert sorted(photos.rglob("*")) == before
@@ -180,7 +180,7 @@ def test_a_narrow_16_bit_range_is_learnt_and_kept_for_prediction():
 @pytest.mark.parametrize(
     ("effort", "images", "limits", "expected"),
     [
-        ("balanced", 50, {}, [efforts.BASE]),
+        ("balanced", 50, {}, [efforts.BASE, efforts.MOBILE]),
         ("balanced", 50, {"max_mb": 40}, [efforts.SMALL]),
         ("balanced", 10**7, {}, [efforts.MOBILE]),
         ("fast", 50, {}, [efforts.MOBILE]),

@@ -8,6 +8,7 @@ from fewfit.evaluation.folds import balance, distinct
 from fewfit.hardware import one_blas_thread
 
 _RIDGE = 0.1
+_LATER_NETWORKS = 0.4  # what each counts for at first, beside the first network
 _MAX_IMAGES, _MAX_CLASSES = 400, 80
 OFFSET = 10.0  # added to every kernel entry: an intercept that is all but free
 
@@ -41,18 +42,23 @@ def learn_mix(
 
 
 def _prior(space: Space, features: np.ndarray) -> np.ndarray:
+    weights, networks = [], 0
+    for tap, part in zip(space.taps, space.parts, strict=True):
+        networks += tap.pooling == "output"
+        weight = tap.prior * (_LATER_NETWORKS if networks > 1 else 1)
+        weights.append(weight * (_trust(features[:, part]) if tap.pooling == "output" else 1))
+    return np.array(weights) / sum(weights)
+
+
+def _trust(outputs: np.ndarray) -> float:
     """A network's output counts for more, the more it varies over these images.
 
     To a network that saw photos, all handwriting is much the same thing, and what tells the
     classes apart is in its earlier layers. This needs no labels, so it works at one shot.
     """
-    weights = np.array([tap.prior for tap in space.taps])
-    for number, (tap, part) in enumerate(zip(space.taps, space.parts, strict=True)):
-        if tap.pooling == "output" and len(features) > 1:
-            output = features[:, part].astype(float)
-            varying = output.var(axis=0, ddof=1).sum() / ((output**2).mean(axis=0).sum() + EPSILON)
-            weights[number] *= 0.1 + 4 * min(varying, 1) ** 4
-    return weights / weights.sum()
+    outputs = outputs.astype(float)
+    varying = outputs.var(axis=0, ddof=1).sum() / ((outputs**2).mean(axis=0).sum() + EPSILON)
+    return 0.1 + 4 * min(varying, 1) ** 4
 
 
 def _sample(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -29,12 +29,16 @@ class Network:
     def name(self) -> str:
         return self.entry.name
 
+    def encoder(self, precision: str) -> Encoder:
+        suits = self.int8 or precision != "int8"
+        return prepare_encoder(self.name, precision=precision if suits else "auto")
+
 
 BASE = Network(SHORTLIST[0], 0.36, int8=True)
 SMALL = Network(SHORTLIST[1], 0.11, int8=True)
 MOBILE = Network(SHORTLIST[2], 0.012, int8=False)
-# The most accurate first. Combining them gains nothing over the first alone.
-_LADDERS = {"fast": [MOBILE], "balanced": [BASE, SMALL, MOBILE], "best": [BASE, SMALL, MOBILE]}
+# The most accurate first. MobileNet adds little time, and errs on other images than DINOv2 does.
+_LADDER = [(BASE, MOBILE), (BASE,), (SMALL,), (MOBILE,)]
 
 
 @dataclass(frozen=True)
@@ -53,21 +57,23 @@ class Limits:
 def choose_networks(
     effort: str, images: int, limits: Limits, device: str, precision: str
 ) -> tuple[list[Encoder], str]:
-    """The most accurate network within the limits, and why better ones were passed over."""
-    ladder, why = _LADDERS[effort], ""
+    """The most accurate networks within the limits, and why better ones were passed over."""
+    ladder, why = _LADDER[-1:] if effort == "fast" else _LADDER, ""
     # Part of a time limit is left for loading, the head and saving.
     seconds = 0.7 * limits.seconds if limits.seconds else _PATIENCE_SECONDS[effort]
-    for network in ladder:
-        if limits.max_mb and network.entry.size_mb > limits.max_mb:
-            fault = f"needs {network.entry.size_mb:.1f} MB, over --max-mb {limits.max_mb:g}"
-        elif network != ladder[-1] and _seconds(network, images, device) > seconds:
+    for networks in ladder:
+        size_mb = sum(network.entry.size_mb for network in networks)
+        needed = sum(_seconds(network, images, device) for network in networks)
+        if limits.max_mb and size_mb > limits.max_mb:
+            fault = f"needs {size_mb:.1f} MB, over --max-mb {limits.max_mb:g}"
+        elif networks != ladder[-1] and needed > seconds:
             fault = f"would take too long on {images:,} images here"
         else:
-            encoders = [prepare_encoder(network.name, precision=precision)]
+            encoders = [network.encoder(precision) for network in networks]
             fault = _past_limits(encoders, limits, device)
             if not fault:
                 return encoders, why
-        why = f"{network.name} {fault}"
+        why = f"{' with '.join(network.name for network in networks)} {fault}"
     raise InputError(
         f"No usual network meets the limits: the smallest, {why}. "
         "Raise the limit, or find a smaller --backbone with `fewfit compare`."
