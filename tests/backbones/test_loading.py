@@ -32,6 +32,7 @@ def fake_hub(point_hub_at):
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             server.requests += 1
+            server.agent = self.headers["User-Agent"]
             self.send_response(200)
             self.send_header("Content-Length", str(len(server.body)))
             self.send_header("ETag", hashlib.sha256(server.body).hexdigest())
@@ -60,6 +61,7 @@ def test_weights_are_downloaded_once_and_then_no_request_is_made(fake_hub):
     requests = fake_hub.requests
     backbone = load_backbone("test_resnet")
     assert fake_hub.requests == requests > 0
+    assert "torch" not in fake_hub.agent  # which the hub's telemetry would add
     assert backbone.name == "test_resnet.r160_in1k"
     published.reset_classifier(0)
     torch.testing.assert_close(backbone.network(IMAGES), published(IMAGES))

@@ -1,6 +1,5 @@
 """Pretrained weights from the Hugging Face Hub: no request once cached, and a quick failure."""
 
-import os
 import threading
 from pathlib import Path
 
@@ -12,10 +11,11 @@ _ANSWER_SECONDS = 4
 
 def weights_file(name: str, repository: str, filename: str) -> Path:
     """The path of a hub file, downloaded if it is not yet cached."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from safetensors import SafetensorError, safe_open
 
+    # Its variable in the environment was read already, when timm imported the library.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     cached = try_to_load_from_cache(repository, filename)
     if isinstance(cached, str):
         path = Path(cached)

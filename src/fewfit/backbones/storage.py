@@ -47,7 +47,9 @@ def read_weights(file: Path) -> dict[str, Tensor]:
         if file.suffix == ".safetensors":
             return unpack(safetensors.torch.load_file(file))
         saved = torch.load(file, map_location="cpu", weights_only=True)
-        weights = saved.get("state_dict", saved.get("model", saved))
+        weights = next(
+            (saved[key] for key in ("state_dict", "model", "module") if key in saved), saved
+        )
         return {name.removeprefix("module."): tensor for name, tensor in weights.items()}
     except Exception as error:
         raise InputError(
