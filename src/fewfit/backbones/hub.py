@@ -6,7 +6,7 @@ from pathlib import Path
 from fewfit.errors import WeightsUnavailableError
 from fewfit.progress import log
 
-_ANSWER_SECONDS = 4
+_ANSWER_SECONDS = 3
 
 
 def weights_file(name: str, repository: str, filename: str) -> Path:
