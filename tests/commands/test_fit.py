@@ -24,14 +24,15 @@ def test_fit_reports_an_estimate_and_leaves_the_photos_alone(cli, photos):
 def test_a_second_fit_embeds_only_the_added_image(
     cli, photos, make_photos, tiny_encoder, monkeypatch
 ):
-    cli("fit", photos, "-o", "model")
+    one_network = ("--effort", "fast", "--device", "cpu")
+    cli("fit", photos, "-o", "model", *one_network)
     make_photos(photos, 1, seed=5, colours={"red": (200, 50, 40)})
     graph, runs = tiny_encoder.engine("cpu").graph, []
     run = graph.run
     monkeypatch.setattr(
         graph, "run", lambda *given, **named: runs.append(1) or run(*given, **named)
     )
-    result = cli("fit", photos, "-o", "model", "--device", "cpu", "--json").json
+    result = cli("fit", photos, "-o", "model", *one_network, "--json").json
     assert (result["images"], result["embedded"], len(runs)) == (16, 1, 1)
 
 

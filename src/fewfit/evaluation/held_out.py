@@ -15,7 +15,7 @@ from fewfit.metrics.intervals import Estimate, wilson
 _SUSPECT_ODDS, _SUSPECT_CONFIDENCE = 30, 0.7
 # Folds share their training images, so their errors go together: an image held out from them
 # tells less than an independent one would.
-_FOLD_WORTH = 2 / 3
+FOLD_WORTH = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,5 +103,5 @@ class Evaluation:
     def _estimate(self, chosen: np.ndarray) -> Estimate:
         weights = self._weights[chosen]
         accuracy = np.average((self.predicted == self.labels)[chosen], weights=weights)
-        worth = _FOLD_WORTH if self.protocol == "cross-validation" else 1
+        worth = FOLD_WORTH if self.protocol == "cross-validation" else 1
         return wilson(float(accuracy), worth * float(weights.sum()))

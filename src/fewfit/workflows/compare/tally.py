@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fewfit.evaluation.held_out import FOLD_WORTH
 from fewfit.metrics.intervals import wilson
 from fewfit.report.comparison.rows import AVERAGE, Row
 from fewfit.workflows.compare.networks import Costs, Network
@@ -93,6 +94,7 @@ def _accuracy(measurement: Measurement) -> dict[str, float]:
 def _scored(row: Row, hits: tuple[np.ndarray, ...]) -> Row:
     # The number of images whose plain mean would be as noisy as this mean of means.
     count = len(hits) ** 2 / sum(1 / len(own) for own in hits)
+    count *= FOLD_WORTH if row.tune == "probe" else 1
     found = wilson(fmean(own.mean() for own in hits), count)
     images = sum(map(len, hits))
     return replace(
