@@ -6,7 +6,7 @@ import numpy as np
 
 from fewfit.images.likeness import SIGNATURE_WIDTH, distances, outlines, signature
 
-__all__ = ["SIGNATURE_WIDTH", "copy_groups", "signature"]
+__all__ = ["SIGNATURE_WIDTH", "copy_groups", "linked_groups", "signature"]
 
 _PAIR_BUDGET = 100_000  # pairs that are compared closely, if that leaves two for each image
 _MAX_NEIGHBOURS = 16
@@ -29,7 +29,12 @@ def copy_groups(signatures: np.ndarray, declared: Sequence[str | None] | None = 
             position if group is None else str(group) for position, group in enumerate(declared)
         ]
         links.append(np.stack([np.arange(count), _firsts(keys)], axis=1))
-    return np.unique(_components(count, np.concatenate(links)), return_inverse=True)[1]
+    return linked_groups(count, np.concatenate(links))
+
+
+def linked_groups(count: int, pairs: np.ndarray) -> np.ndarray:
+    """int64 [count], numbered by first appearance. Items that [pairs, 2] link share a number."""
+    return np.unique(_components(count, pairs), return_inverse=True)[1]
 
 
 def _firsts(keys: Sequence[object]) -> np.ndarray:

@@ -89,11 +89,11 @@ def known_as(model: Classifier, new: EncodedSet) -> np.ndarray:
     space, memory = model.head.space, model.memory
     even = np.full(len(space.taps), 1 / len(space.taps))
     known, outline = space.project(memory.features, even), new.outlines().astype(np.float32)
-    twins = []
+    known_outlines, twins = memory.outlines.astype(np.float32), []
     for start in range(0, len(new.hashes), 512):
         chunk = slice(start, start + 512)
         alike = _closest(space.project(new.features[chunk], even) @ known.T, _COPY_COSINE)
-        turned = _closest(outline[chunk] @ memory.outlines.T.astype("f4"), _COPY_OUTLINE_COSINE)
+        turned = _closest(outline[chunk] @ known_outlines.T, _COPY_OUTLINE_COSINE)
         twins.append(np.where(turned >= 0, turned, alike))
     return np.concatenate(twins)
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from fewfit.progress import log
 from fewfit.workflows import efforts
 from fewfit.workflows.encoding import check_none_lost, encode_set
 from fewfit.workflows.evaluate import check_overlap, images_to_test, score_apart
-from fewfit.workflows.saving import check_outputs, save_with_report
+from fewfit.workflows.saving import checked_folder, save_with_report
 
 TUNINGS = ("auto", "none", "head", "lora", "full", "amet")
 _FROZEN = ("auto", "none", "head")
@@ -60,9 +59,7 @@ def fit(
     backbones = list(backbone) if isinstance(backbone, list | tuple) else [backbone]
     backbones = [what for what in backbones if what is not None]
     _check_options(effort, tune, size, backbones)
-    folder = None if output is None else Path(output).expanduser()
-    if folder:
-        check_outputs(folder)
+    folder = checked_folder(output)
     labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
     found = read_data(data, labels, groups)
     images = images_to_learn(found)

@@ -53,6 +53,14 @@ def check_outputs(folder: Path) -> None:
     check_report_output(report_path(folder))
 
 
+def checked_folder(output: str | os.PathLike[str] | None) -> Path | None:
+    """Where a model is to be saved, if anywhere. A bad place is refused before the work."""
+    if output is None:
+        return None
+    check_outputs(folder := Path(output).expanduser())
+    return folder
+
+
 def save_with_report(model: "Classifier", folder: Path) -> None:
     from fewfit.report.model import fit_report, write_report
 

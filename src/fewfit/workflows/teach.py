@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,14 @@ from fewfit.classifier.learning import learn
 from fewfit.classifier.memory import Memory
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
-from fewfit.images.copies import copy_groups
+from fewfit.images.copies import copy_groups, linked_groups
 from fewfit.images.names import check_spellings
 from fewfit.progress import log
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.encoding import EncodedSet, check_none_lost, encode_set, known_as
 from fewfit.workflows.evaluate import score_apart
 from fewfit.workflows.fit import are_integers, images_to_learn, ordered_classes
-from fewfit.workflows.saving import as_classifier, check_outputs, save_with_report
+from fewfit.workflows.saving import as_classifier, checked_folder, save_with_report
 
 
 def teach(
@@ -38,9 +37,7 @@ def teach(
     The networks stay as they are; the head and the estimate are made again from all the images.
     """
     old = as_classifier(model, device)
-    folder = None if output is None else Path(output).expanduser()
-    if folder:
-        check_outputs(folder)
+    folder = checked_folder(output)
     labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
     found = read_data(data, labels, groups)
     images = images_to_learn(found)
@@ -91,9 +88,6 @@ def teach(
 
 def _joined_groups(old: Classifier, new: EncodedSet) -> np.ndarray:
     """Groups of the old images and then the new. The old have no pixels, so features must tell."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     before, count = old.memory, len(old.memory) + len(new.hashes)
     own = copy_groups(new.signatures) + before.groups.max() + 1
     keys = (
@@ -106,5 +100,4 @@ def _joined_groups(old: Classifier, new: EncodedSet) -> np.ndarray:
     for column in keys:
         first: dict[object, int] = {}
         links += [(i, first.setdefault(key, i)) for i, key in enumerate(column) if key is not None]
-    graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(count, count))
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+    return linked_groups(count, np.array(links))
