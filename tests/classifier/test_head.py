@@ -9,6 +9,7 @@ from fewfit.classifier.space import Space
 from fewfit.evaluation.calibration import fit_sharpness, softmax
 from fewfit.evaluation.folds import NEVER, assign_folds, copy_weights
 from fewfit.features.taps import Tap
+from fewfit.metrics.intervals import cross_validated, wilson
 
 TAPS = [
     Tap(layer=None, pooling="output", prior=1, width=30),
@@ -106,3 +107,10 @@ def test_folds_split_no_group_and_leave_every_class_in_training(rows):
 def test_copies_share_the_weight_of_one_image():
     weights = copy_weights(np.array([0, 0, 0, 1]), np.array([7, 7, 8, 7]))
     assert weights.tolist() == [0.5, 0.5, 1, 1]
+
+
+def test_a_cross_validated_interval_allows_upward_for_the_images_that_folds_lacked():
+    few, many = (cross_validated(0.9, 100, shots) for shots in (2, 50))
+    assert few.low == many.low < wilson(0.9, 100).low
+    assert 1 > few.high > many.high > wilson(0.9, 100).high
+    assert cross_validated(1, 10, 5).high == 1

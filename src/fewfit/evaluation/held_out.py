@@ -9,13 +9,10 @@ import numpy as np
 from fewfit.evaluation.folds import copy_weights
 from fewfit.images.imageset import Skipped
 from fewfit.images.sources import Source
-from fewfit.metrics.intervals import Estimate, wilson
+from fewfit.metrics.intervals import Estimate, cross_validated, wilson
 
 # A label is suspect when another class is this many times as probable, and probable in itself.
 _SUSPECT_ODDS, _SUSPECT_CONFIDENCE = 30, 0.7
-# Folds share their training images, so their errors go together: an image held out from them
-# tells less than an independent one would.
-FOLD_WORTH = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +99,8 @@ class Evaluation:
 
     def _estimate(self, chosen: np.ndarray) -> Estimate:
         weights = self._weights[chosen]
-        accuracy = np.average((self.predicted == self.labels)[chosen], weights=weights)
-        worth = FOLD_WORTH if self.protocol == "cross-validation" else 1
-        return wilson(float(accuracy), worth * float(weights.sum()))
+        accuracy = float(np.average((self.predicted == self.labels)[chosen], weights=weights))
+        count = float(weights.sum())
+        if self.protocol == "test":
+            return wilson(accuracy, count)
+        return cross_validated(accuracy, count, count / len(np.unique(self.labels[chosen])))

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Z95 = 1.959964
+# Folds share their training images, so their errors go together: an image held out from them
+# tells less than an independent one would.
+_FOLD_WORTH = 0.7
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,17 @@ def wilson(accuracy: float, count: float) -> Estimate:
     half = math.sqrt(spread * accuracy * (1 - accuracy) + spread**2 / 4) / (1 + spread)
     low, high = max(0.0, centre - half), min(1.0, centre + half)
     return Estimate(accuracy, min(low, accuracy), max(high, accuracy))
+
+
+def cross_validated(accuracy: float, count: float, shots: float) -> Estimate:
+    """The interval for a model of `count` images, `shots` a class, from the accuracy of its folds.
+
+    The model has more images than any fold had. The odds of a right answer grow about as the
+    images of a class do, so the upper limit allows for one more.
+    """
+    folds = wilson(accuracy, _FOLD_WORTH * count)
+    right = folds.high * (shots + 1) / shots
+    return Estimate(accuracy, folds.low, right / (right + (1 - folds.high)))
 
 
 def mean_and_ci95(values: ArrayLike) -> tuple[float, float]:

@@ -40,6 +40,7 @@ class Row:
     recommended: bool = False
     licence: str | None = None
     note: str = ""
+    classes: int = field(default=1, repr=False)
     # For each data set, the share of each held-out picture that was right. Empty if unscored.
     hits: tuple[np.ndarray, ...] = field(default=(), repr=False)
     repeats: tuple[dict[str, Any], ...] = field(default=(), repr=False)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.evaluation.held_out import FOLD_WORTH
-from fewfit.metrics.intervals import wilson
+from fewfit.metrics.intervals import cross_validated, wilson
 from fewfit.report.comparison.rows import AVERAGE, Row
 from fewfit.workflows.compare.networks import Costs, Network
 from fewfit.workflows.compare.sweep import Failure, Trial
 from fewfit.workflows.compare.trial import Findings, Measurement
+
+_GREATEST = ("parameters", "trainable_parameters", "peak_memory_mb", "size_mb", "classes")
 
 
 def network_row(network: Network, costs: Costs, classes: int) -> Row:
@@ -28,10 +29,10 @@ def tally(
     """A row for each data set, network, way of tuning and number of epochs."""
     repeats = defaultdict(list)
     for (task, network, settings), outcome in zip(trials, outcomes, strict=True):
-        repeats[task.name, network, settings.tune].append(outcome)
+        repeats[task.name, task.classes, network, settings.tune].append(outcome)
     rows = []
-    for (dataset, network, tune), own in repeats.items():
-        row = replace(known[network], dataset=dataset, tune=tune)
+    for (dataset, classes, network, tune), own in repeats.items():
+        row = replace(known[network], dataset=dataset, classes=classes, tune=tune)
         finished = [outcome.measurements for outcome in own if isinstance(outcome, Findings)]
         failure = next((outcome for outcome in own if isinstance(outcome, Failure)), None)
         if failure and not finished:
@@ -57,10 +58,7 @@ def averages(rows: Sequence[Row], datasets: int) -> list[Row]:
                 for name in ("density", "train_seconds", "validation_accuracy")
                 if None not in (values := [getattr(row, name) for row in own])
             }
-            greatest = {
-                name: max(getattr(row, name) for row in own)
-                for name in ("parameters", "trainable_parameters", "peak_memory_mb", "size_mb")
-            }
+            greatest = {name: max(getattr(row, name) for row in own) for name in _GREATEST}
             mean = replace(own[0], dataset=AVERAGE, learning_rate=None, **figures | greatest)
             means.append(_scored(mean, tuple(row.hits[0] for row in own)))
     return means
@@ -94,9 +92,11 @@ def _accuracy(measurement: Measurement) -> dict[str, float]:
 def _scored(row: Row, hits: tuple[np.ndarray, ...]) -> Row:
     # The number of images whose plain mean would be as noisy as this mean of means.
     count = len(hits) ** 2 / sum(1 / len(own) for own in hits)
-    count *= FOLD_WORTH if row.tune == "probe" else 1
-    found = wilson(fmean(own.mean() for own in hits), count)
-    images = sum(map(len, hits))
+    accuracy, images = fmean(own.mean() for own in hits), sum(map(len, hits))
+    if row.tune == "probe":
+        found = cross_validated(accuracy, count, images / len(hits) / row.classes)
+    else:
+        found = wilson(accuracy, count)
     return replace(
         row, hits=hits, accuracy=found.accuracy, low=found.low, high=found.high, images=images
     )
