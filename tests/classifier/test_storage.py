@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 import fewfit
 from fewfit.images.names import class_name
+from fewfit.workflows.predict import predict
+from fewfit.workflows.saving import as_predictor
 
 
 @pytest.fixture
@@ -81,12 +83,27 @@ def test_a_loaded_model_outlives_its_folder_and_can_be_pickled(tiny_model, saved
     ],
 )
 def test_a_damaged_file_is_named_and_the_model_can_be_saved_over(tiny_model, saved, name):
-    data = (saved / name).read_bytes()
-    (saved / name).write_bytes(data[: len(data) // 2] + bytes(9) + data[len(data) // 2 + 9 :])
+    data = bytearray((saved / name).read_bytes())
+    data[len(data) // 2] ^= 0xFF
+    (saved / name).write_bytes(data)
     with pytest.raises(fewfit.InputError, match=f"{name} is damaged"):
         fewfit.load(saved)
     tiny_model.save(saved)
     assert fewfit.load(saved).classes == tiny_model.classes
+
+
+def test_predicting_from_a_folder_leaves_its_training_features_unread(tiny_model, saved):
+    (saved / "memory.safetensors").write_bytes(b"damaged")
+    photo = tiny_model.record.sources[0]
+    assert [each.label for each in predict(saved, photo)] == ["blue"]
+    with pytest.raises(fewfit.InputError, match=r"memory\.safetensors is damaged"):
+        fewfit.evaluate(saved, photo.parents[1])
+
+
+def test_a_deferred_memory_is_the_saved_one_also_after_pickling(tiny_model, saved):
+    memory = pickle.loads(pickle.dumps(as_predictor(saved))).memory
+    for name, value in vars(tiny_model.memory).items():
+        np.testing.assert_array_equal(getattr(memory, name), value, strict=True)
 
 
 def test_a_newer_model_asks_for_an_upgrade(saved):

@@ -1,11 +1,15 @@
 """What a model remembers of its training images, so that it can be taught more without them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
 from fewfit.images.sources import Source, source_name
+
+_CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,24 @@ class Memory:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+
+class DeferredMemory(Memory):
+    """One that is read when it is first asked for anything. Predicting never asks."""
+
+    def __init__(self, read: Callable[[], Memory]) -> None:
+        vars(self)["_read"] = read
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in {each.name for each in fields(Memory)}:
+            raise AttributeError(name)
+        vars(self).update(vars(self._read()))
+        return vars(self)[name]
+
+
+def chunks(count: int) -> list[slice]:
+    """Few enough images at a time for float32 copies of their features to stay small."""
+    return [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
 
 
 def short_name(source: Source, position: int) -> str:

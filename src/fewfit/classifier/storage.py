@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,9 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.familiarity import Familiarity
-from fewfit.classifier.memory import Memory
+from fewfit.classifier.memory import DeferredMemory, Memory
 from fewfit.classifier.ridge import RidgeHead
 from fewfit.classifier.space import Space
+from fewfit.classifier.tensor_file import write_tensors
 from fewfit.errors import InputError
 from fewfit.features.encoder import Encoder, checksum_of
 from fewfit.files import check_output, inside, read_versioned, replacing_folder
@@ -91,10 +93,14 @@ def save_classifier(model: Classifier, folder: Path) -> None:
             "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8),
         },
     }
-    files = {
-        name: safetensors.numpy.save({key: np.ascontiguousarray(a) for key, a in arrays.items()})
-        for name, arrays in tensors.items()
-    }
+    with replacing_folder(folder) as staged:
+        checksums = {name: write_tensors(staged / name, each) for name, each in tensors.items()}
+        (staged / RECORD_FILE).write_bytes(_record_text(model, checksums).encode())
+        for number, encoder in enumerate(model.encoders):
+            encoder.write(staged / f"encoder-{number}")
+
+
+def _record_text(model: Classifier, checksums: dict[str, int]) -> str:
     record = _Record(
         kind="fewfit model",
         classes=model.names,
@@ -103,20 +109,16 @@ def save_classifier(model: Classifier, folder: Path) -> None:
         estimate=model.estimate,
         settings=model.settings,
         encoders=tuple(encoder.record.fingerprint for encoder in model.encoders),
-        ridge=head.ridge,
+        ridge=model.head.ridge,
         sharpness=model.sharpness,
         familiar_above=model.familiarity.threshold,
-        checksums={name: checksum_of(name, data) for name, data in files.items()},
+        checksums=checksums,
     )
-    text = json.dumps({"format": FORMAT, **record.model_dump()}, indent=2, ensure_ascii=False)
-    with replacing_folder(folder) as staged:
-        for name, data in {**files, RECORD_FILE: text.encode()}.items():
-            (staged / name).write_bytes(data)
-        for number, encoder in enumerate(model.encoders):
-            encoder.write(staged / f"encoder-{number}")
+    return json.dumps({"format": FORMAT, **record.model_dump()}, indent=2, ensure_ascii=False)
 
 
-def load_classifier(folder: Path, device: str = "auto") -> Classifier:
+def load_classifier(folder: Path, device: str = "auto", *, whole: bool = True) -> Classifier:
+    """Unless `whole`, the memory is left in the folder until something needs it."""
     if not (folder / RECORD_FILE).exists():
         fault = "is not a model's folder" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {fault}. Give the folder that `fewfit fit -o` wrote.")
@@ -124,7 +126,8 @@ def load_classifier(folder: Path, device: str = "auto") -> Classifier:
         record = _Record(**read_versioned(inside(folder, RECORD_FILE), FORMAT))
     except ValidationError as error:
         raise _damaged(folder / RECORD_FILE) from error
-    head, memory = (_tensors(folder, name, record) for name in (_HEAD_FILE, _MEMORY_FILE))
+    head = _tensors(folder, _HEAD_FILE, record)
+    read_memory = partial(_memory, folder, record)
     encoders = []
     for number, fingerprint in enumerate(record.encoders):
         encoders.append(Encoder.read(inside(folder, f"encoder-{number}/encoder.json").parent))
@@ -135,8 +138,6 @@ def load_classifier(folder: Path, device: str = "auto") -> Classifier:
     shape = (sum(tap.width for tap in taps), len(set(record.classes)))
     if head["weight"].shape != shape or sizes != {record.preprocessing.size}:
         raise _damaged(folder / RECORD_FILE)
-    texts = json.loads(memory.pop("texts").tobytes())
-    memory |= {name: tuple(values) for name, values in texts.items()}
     space = Space(taps, head["centre"], head["scale"])
     return Classifier(
         names=record.classes,
@@ -145,12 +146,18 @@ def load_classifier(folder: Path, device: str = "auto") -> Classifier:
         head=RidgeHead(space, head["mix"], record.ridge, head["weight"], head["bias"]),
         sharpness=record.sharpness,
         familiarity=Familiarity(head["references"], record.familiar_above),
-        memory=Memory(**memory),
+        memory=read_memory() if whole else DeferredMemory(read_memory),
         estimate=record.estimate,
         settings=record.settings,
         integer_labels=record.integer_labels,
         device=device,
     )
+
+
+def _memory(folder: Path, record: _Record) -> Memory:
+    tensors = _tensors(folder, _MEMORY_FILE, record)
+    texts = json.loads(tensors.pop("texts").tobytes())
+    return Memory(**tensors | {name: tuple(values) for name, values in texts.items()})
 
 
 def _tensors(folder: Path, name: str, record: _Record) -> dict[str, Any]:

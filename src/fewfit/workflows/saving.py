@@ -13,31 +13,33 @@ if TYPE_CHECKING:
 
 def load(path: str | os.PathLike[str], *, device: str = "auto") -> Predictor:
     """Open a model's folder or an exported `.onnx` file. Neither needs a network connection."""
-    path = Path(path).expanduser()
-    if path.is_file():
-        from fewfit.runtime.exported import Exported
-
-        return Exported(path)
-    return load_folder(path, device=device)
-
-
-def load_folder(path: str | os.PathLike[str], *, device: str = "auto") -> "Classifier":
-    from fewfit.classifier.storage import load_classifier
-
-    return load_classifier(Path(path).expanduser(), device)
+    return _opened(path, device, whole=True)
 
 
 def as_predictor(model: Predictor | str | os.PathLike[str], device: str = "auto") -> Predictor:
-    return model if isinstance(model, Predictor) else load(model, device=device)
+    """For one job. A folder's training features are read only if the job asks for them."""
+    return _opened(model, device, whole=False)
 
 
 def as_classifier(model: Predictor | str | os.PathLike[str], device: str = "auto") -> "Classifier":
     """For the jobs that need what only a model's folder holds."""
     from fewfit.classifier.classifier import Classifier
 
-    if not isinstance(opened := as_predictor(model, device), Classifier):
+    if not isinstance(opened := _opened(model, device, whole=True), Classifier):
         raise InputError("An exported file cannot do this. Give the model's folder instead.")
     return opened
+
+
+def _opened(model: Predictor | str | os.PathLike[str], device: str, *, whole: bool) -> Predictor:
+    if isinstance(model, Predictor):
+        return model
+    if (path := Path(model).expanduser()).is_file():
+        from fewfit.runtime.exported import Exported
+
+        return Exported(path)
+    from fewfit.classifier.storage import load_classifier
+
+    return load_classifier(path, device, whole=whole)
 
 
 def report_path(folder: Path) -> Path:
