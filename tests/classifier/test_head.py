@@ -1,10 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
-from fewfit.classifier import learning, mix, ridge
+from fewfit.classifier import learning, memory, mix, ridge, solvers
 from fewfit.classifier.space import Space
 from fewfit.evaluation.calibration import fit_sharpness, softmax
 from fewfit.evaluation.folds import NEVER, assign_folds, copy_weights
@@ -29,14 +31,50 @@ def fitted(features, labels):
     return ridge.fit_head(TAPS, features, labels, np.arange(len(labels)))
 
 
-def test_both_forms_of_the_solution_agree():
+@pytest.mark.parametrize("form", ["by_features", "by_gradients"])
+def test_the_forms_of_the_solution_agree(form, monkeypatch):
+    monkeypatch.setattr(solvers, "_LANDMARKS", 10)
+    monkeypatch.setattr(solvers, "_TOLERANCE", 1e-5)
+    monkeypatch.setattr(memory, "_CHUNK", 16)
     features, labels = clusters([30, 20, 9])
-    weights = np.linspace(0.5, 2, len(labels))
-    arguments = (Space.fit(TAPS, features, weights), np.array([0.7, 0.3]), 0.2, features, labels)
-    by_images = ridge.solve_by_images(*arguments, weights)
-    by_features = ridge.solve_by_features(*arguments, weights)
-    for one, other in zip(by_images, by_features, strict=True):
+    rows, weights = np.arange(len(labels)), np.linspace(0.5, 2, len(labels))
+    space, shares = Space.fit(TAPS, features, weights), np.array([0.7, 0.3])
+    regression = solvers.Regression(space, shares, 0.2, features, rows, labels, weights)
+    for one, other in zip(regression.by_images(), getattr(regression, form)(), strict=True):
         np.testing.assert_allclose(one, other, atol=2e-3)
+
+
+@pytest.mark.parametrize("spread", [0, 3])
+def test_the_head_for_many_images_scores_as_the_exact_one(spread, monkeypatch):
+    features, labels = clusters([400, 60, 3], spread=spread)
+    exact = fitted(features, labels)
+    monkeypatch.setattr(solvers, "_MOST_EQUATIONS", 20)
+    monkeypatch.setattr(solvers, "_LANDMARKS", 20)
+    new, _ = clusters([50] * 3, spread=spread, seed=1)
+    difference = fitted(features, labels).scores(new) - exact.scores(new)
+    assert np.abs(difference).mean() < 0.01
+
+
+def test_a_head_for_many_wide_features_holds_no_square_matrix_or_copy(monkeypatch):
+    monkeypatch.setattr(solvers, "_MOST_EQUATIONS", 100)
+    monkeypatch.setattr(solvers, "_LANDMARKS", 50)
+    monkeypatch.setattr(ridge, "_MOST_SAMPLED", 60)
+    monkeypatch.setattr(memory, "_CHUNK", 50)
+    labels, taps = np.arange(3000) % 3, [Tap(layer=None, pooling="output", prior=1, width=1000)]
+    features = np.random.default_rng(0).normal(labels[:, None], size=(3000, 1000)).astype("f2")
+    tracemalloc.start()
+    ridge.fit_head(taps, features, labels, np.arange(3000), np.arange(3000) % 5 > 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < features.nbytes / 2
+
+
+def test_learning_from_a_mask_is_learning_from_those_images():
+    features, labels = clusters([9, 7, 8], spread=2)
+    groups, among = np.arange(24) // 2, np.arange(24) % 3 > 0
+    masked = ridge.fit_head(TAPS, features, labels, groups, among)
+    copied = ridge.fit_head(TAPS, features[among], labels[among], groups[among])
+    np.testing.assert_array_equal(masked.scores(features), copied.scores(features))
 
 
 def test_the_gradient_of_the_mix_is_that_of_its_loss():

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewfit.classifier.classifier import Classifier, FitRecord
 from fewfit.classifier.familiarity import Familiarity
-from fewfit.classifier.memory import Memory
+from fewfit.classifier.memory import Memory, chunks
 from fewfit.classifier.ridge import fit_head
 from fewfit.evaluation.calibration import USUAL_SHARPNESS, fit_sharpness, softmax
 from fewfit.evaluation.folds import NEVER, assign_folds, copy_weights
@@ -80,10 +80,11 @@ def cross_validate(
     with progress("Cross-validating", len(numbers)) as advance:
         for number in numbers:
             if done.sum() < _ENOUGH_HELD_OUT:
-                held = folds == number
-                head = fit_head(taps, features[~held], labels[~held], groups[~held])
-                scores[held] = head.scores(features[held])
-                done |= held
+                head = fit_head(taps, features, labels, groups, folds != number)
+                held = np.flatnonzero(folds == number)
+                for chunk in chunks(len(held)):
+                    scores[held[chunk]] = head.scores(features[held[chunk]])
+                done[held] = True
             advance(1)
     return np.flatnonzero(done), scores[done]
 

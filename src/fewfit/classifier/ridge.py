@@ -1,16 +1,18 @@
-"""The head: ridge regression on the mixed features, in closed form."""
+"""The head: ridge regression on the mixed features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewfit.classifier.mix import OFFSET, learn_mix
+from fewfit.classifier.familiarity import spread_over_classes
+from fewfit.classifier.mix import learn_mix
+from fewfit.classifier.solvers import Regression
 from fewfit.classifier.space import Space
 from fewfit.evaluation.folds import balance, copy_weights
 from fewfit.features.taps import Tap
 
-_CHUNK = 2048
+_MOST_SAMPLED = 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +34,39 @@ class RidgeHead:
 
 
 def fit_head(
-    taps: Sequence[Tap], features: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    taps: Sequence[Tap],
+    features: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    among: np.ndarray | None = None,
 ) -> RidgeHead:
-    """Every class from 0 up must occur. Each weighs the same, and copies count once."""
+    """Every class from 0 up must occur. Each weighs the same, and copies count once.
+
+    `among` is a mask of the images to learn from.
+    """
+    rows = np.arange(len(labels)) if among is None else np.flatnonzero(among)
+    labels, groups = labels[rows], groups[rows]
     shares = copy_weights(labels, groups)
-    weights = balance(labels, shares)
-    space = Space.fit(taps, features, weights)
-    mix, ridge = learn_mix(space, features, labels, groups)
-    solve = solve_by_images if len(features) <= features.shape[1] else solve_by_features
-    weight, bias = solve(space, mix, ridge, features, labels, weights)
+    space, mix, ridge = _settings(taps, features, rows, labels, groups)
+    regression = Regression(space, mix, ridge, features, rows, labels, balance(labels, shares))
+    weight, bias = regression.solve()
     weight = weight * space.widened(np.sqrt(mix))[:, None]
     bias = bias + _allowance(np.bincount(labels, shares))
     return RidgeHead(space, mix, ridge, weight.astype(np.float32), bias.astype(np.float32))
+
+
+def _settings(
+    taps: Sequence[Tap],
+    features: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+) -> tuple[Space, np.ndarray, float]:
+    """The space, the mix and the ridge, for which a sample of each class is enough."""
+    chosen = spread_over_classes(labels, _MOST_SAMPLED)
+    features, labels, groups = features[rows[chosen]], labels[chosen], groups[chosen]
+    space = Space.fit(taps, features, balance(labels, copy_weights(labels, groups)))
+    return space, *learn_mix(space, features, labels, groups)
 
 
 def _allowance(counts: np.ndarray) -> np.ndarray:
@@ -53,46 +76,3 @@ def _allowance(counts: np.ndarray) -> np.ndarray:
     """
     shortfall = 2 / (counts + 2)
     return (0.4 + 0.8 / len(counts)) * (shortfall - shortfall.mean())
-
-
-def solve_by_images(
-    space: Space,
-    mix: np.ndarray,
-    ridge: float,
-    features: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """One equation an image."""
-    rows = space.project(features, mix)
-    kernel = (rows @ rows.T).astype(float) + OFFSET
-    kernel[np.diag_indices_from(kernel)] += ridge / weights
-    dual = np.linalg.solve(kernel, _targets(labels, labels.max() + 1))
-    return rows.T @ dual.astype(np.float32), OFFSET * dual.sum(axis=0)
-
-
-def solve_by_features(
-    space: Space,
-    mix: np.ndarray,
-    ridge: float,
-    features: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The same solution from one equation a feature, in time linear in the images."""
-    width, classes = features.shape[1] + 1, labels.max() + 1
-    moments, products = np.zeros((width, width)), np.zeros((width, classes))
-    for start in range(0, len(features), _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        roots = np.sqrt(weights[chunk, None]).astype(np.float32)
-        rows = space.project(features[chunk], mix)
-        rows = np.hstack([rows * roots, np.float32(np.sqrt(OFFSET)) * roots])
-        moments += rows.T @ rows
-        products += rows.T @ (_targets(labels[chunk], classes) * roots)
-    moments[np.diag_indices_from(moments)] += ridge
-    solution = np.linalg.solve(moments, products)
-    return solution[:-1], np.sqrt(OFFSET) * solution[-1]
-
-
-def _targets(labels: np.ndarray, classes: int) -> np.ndarray:
-    return (labels[:, None] == np.arange(classes)).astype(np.float32)
