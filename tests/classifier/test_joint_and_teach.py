@@ -65,11 +65,14 @@ def test_a_known_image_takes_its_new_label(tiny_model):
 
 
 @pytest.mark.parametrize(("degrees", "name"), [(0, "copy.jpg"), (90, "copy.png")])
-def test_a_resaved_copy_joins_the_group_of_its_original(tiny_model, tmp_path, degrees, name):
-    copy = Image.open(tiny_model.record.sources[0]).rotate(degrees, expand=True)
+def test_a_resaved_copy_joins_the_group_of_its_original(
+    tiny_model, tmp_path, monkeypatch, degrees, name
+):
+    monkeypatch.setattr("fewfit.classifier.memory._CHUNK", 4)
+    copy = Image.open(tiny_model.record.sources[6]).rotate(degrees, expand=True)
     copy.save(tmp_path / name, quality=95)
-    groups = fewfit.teach(tiny_model, [tmp_path / name], ["blue"]).memory.groups
-    assert groups[-1] == groups[0]
+    groups = fewfit.teach(tiny_model, [tmp_path / name], ["green"]).memory.groups
+    assert groups[-1] == groups[6]
 
 
 def test_teaching_gives_no_test_figure_on_images_learnt_earlier(tiny_model, make_photos, tmp_path):

@@ -1,13 +1,13 @@
 """Labelled images through the networks, with the unreadable ones set aside."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.familiarity import unit
-from fewfit.classifier.memory import as_stored, short_name
+from fewfit.classifier.memory import as_stored, chunks, short_name
 from fewfit.errors import InputError
 from fewfit.features.encoder import Encoder
 from fewfit.features.pipeline import encode
@@ -88,15 +88,25 @@ def known_as(model: Classifier, new: EncodedSet) -> np.ndarray:
     """
     space, memory = model.head.space, model.memory
     even = np.full(len(space.taps), 1 / len(space.taps))
-    known, outline = space.project(memory.features, even), new.outlines().astype(np.float32)
-    known_outlines, twins = memory.outlines.astype(np.float32), []
-    for start in range(0, len(new.hashes), 512):
-        chunk = slice(start, start + 512)
-        alike = _closest(space.project(new.features[chunk], even) @ known.T, _COPY_COSINE)
-        turned = _closest(outline[chunk] @ known_outlines.T, _COPY_OUTLINE_COSINE)
-        twins.append(np.where(turned >= 0, turned, alike))
-    return np.concatenate(twins)
+    alike = _closest(
+        new.features, memory.features, lambda rows: space.project(rows, even), _COPY_COSINE
+    )
+    turned = _closest(
+        new.outlines(), memory.outlines, lambda rows: rows.astype(np.float32), _COPY_OUTLINE_COSINE
+    )
+    return np.where(turned >= 0, turned, alike)
 
 
-def _closest(cosines: np.ndarray, above: float) -> np.ndarray:
-    return np.where(cosines.max(axis=1) > above, cosines.argmax(axis=1), -1)
+def _closest(
+    new: np.ndarray, known: np.ndarray, as_unit: Callable[[np.ndarray], np.ndarray], above: float
+) -> np.ndarray:
+    """For each new row, the known one of the highest cosine if that is `above`, or else -1."""
+    found, highest = np.full(len(new), -1), np.full(len(new), above, np.float32)
+    for chunk in chunks(len(new)):
+        rows = as_unit(new[chunk])
+        for others in chunks(len(known)):
+            cosines = rows @ as_unit(known[others]).T
+            closer = (best := cosines.max(axis=1)) > highest[chunk]
+            found[chunk][closer] = others.start + cosines[closer].argmax(axis=1)
+            highest[chunk][closer] = best[closer]
+    return found
