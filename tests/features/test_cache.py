@@ -18,13 +18,25 @@ def cache():
         yield cache
 
 
+def job(keys):
+    """The keys that it found. The others it puts."""
+    with closing(FeatureCache()) as cache:
+        return [key for key in keys if cache.get(str(key)) is not None or cache.put(str(key), ROW)]
+
+
 def test_the_oldest_entries_go_when_it_is_full(monkeypatch):
     monkeypatch.setenv("FEWFIT_CACHE_MB", "0.3")
-    with closing(FeatureCache()) as cache:
-        for number in range(100):
-            cache.put(str(number), ROW)
-        assert cache.get("0") is None
-        np.testing.assert_array_equal(cache.get("99"), ROW)
+    for start in range(0, 100, 10):
+        job(range(start, start + 10))
+    assert job([99, 89, 0]) == [99, 89]
+    assert (feature_cache_folder() / FILE).stat().st_size < 0.35e6
+
+
+def test_a_job_that_is_larger_than_the_cache_keeps_its_start_for_every_rerun(monkeypatch):
+    monkeypatch.setenv("FEWFIT_CACHE_MB", "0.3")
+    assert job(range(100)) == []
+    for _ in range(2):
+        assert job(range(100))[:20] == list(range(20))
     assert (feature_cache_folder() / FILE).stat().st_size < 0.35e6
 
 

@@ -30,13 +30,18 @@ _BYTES_USED = """
     SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size
 """
-_DROP_OLDEST = (
-    "DELETE FROM features WHERE rowid = (SELECT rowid FROM features ORDER BY used LIMIT 1)"
-)
+_DROP_OLDEST = """
+    DELETE FROM features
+    WHERE rowid = (SELECT rowid FROM features WHERE used < ? ORDER BY used LIMIT 1)
+"""
 
 
 class FeatureCache:
-    """Safe on threads. A cache that is damaged, full or read-only costs time and nothing else."""
+    """Safe on threads. A cache that is damaged, full or read-only costs time and nothing else.
+
+    One job never evicts what it has itself used. If it did, a job that is larger than the cache
+    would write without end, and on a rerun lose each entry just before it was needed.
+    """
 
     def __init__(self) -> None:
         self._path = feature_cache_folder() / FILE
@@ -44,6 +49,7 @@ class FeatureCache:
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
         self._failures = 0
+        self._kept_since, self._full = time.time(), False
 
     def get(self, key: str) -> np.ndarray | None:
         with self._guarded():
@@ -54,17 +60,21 @@ class FeatureCache:
                     if time.time() - used > _REFRESH_SECONDS:
                         update = "UPDATE features SET used = ? WHERE key = ?"
                         database.execute(update, (time.time(), key))
+                    else:
+                        self._kept_since = min(self._kept_since, used)
                     return np.frombuffer(data, "<f4")
         return None
 
     def put(self, key: str, features: np.ndarray) -> None:
         data = features.astype("<f4").tobytes()
         with self._guarded():
-            if database := self._connect():
+            if not self._full and (database := self._connect()):
                 row = (key, time.time(), _checksum(key, data), data)
                 database.execute("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?)", row)
                 while database.execute(_BYTES_USED).fetchone()[0] > self._limit:
-                    if not database.execute(_DROP_OLDEST).rowcount:
+                    if not database.execute(_DROP_OLDEST, (self._kept_since,)).rowcount:
+                        database.execute("DELETE FROM features WHERE key = ?", (key,))
+                        self._full = True
                         break
 
     def close(self) -> None:
