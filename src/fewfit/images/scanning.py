@@ -42,14 +42,8 @@ def as_folder(location: Location) -> Location | None:
 
 def entries(folder: Location) -> Entries:
     """What lies directly in a folder, sorted by name."""
-    listed = _list(folder)
-    found = Entries([], [])
-    for name, is_folder in sorted(listed.items()):
-        if name.startswith((".", "~$")) or name.lower() in _CLUTTER:
-            continue
-        if not (is_folder and _is_output(folder / name)):
-            (found.folders if is_folder else found.files).append(folder / name)
-    return found
+    folders, names = _listed(folder)
+    return Entries(folders, [folder / name for name in names])
 
 
 def is_image(file: Location) -> bool:
@@ -79,8 +73,8 @@ def walk(folder: Location, root: Location | None = None) -> Iterator[Location]:
             if detour or real in seen:
                 continue
             seen.add(real)
-        folders, files = entries(current)
-        yield from filter(is_image, files)
+        folders, names = _listed(current)
+        yield from filter(is_image, (current / name for name in names))
         pending += reversed(folders)
 
 
@@ -96,24 +90,34 @@ def _is_output(folder: Location) -> bool:
     return any(all(holds(folder / name) for name in marks) for marks in _OUTPUT_MARKS)  # type: ignore[arg-type]
 
 
-def _list(folder: Location) -> dict[str, bool]:
+def _listed(folder: Location) -> tuple[list[Location], list[str]]:
+    """Subfolders, and the names of files: a name takes a fraction of a path's memory."""
+    folders: list[str] = []
+    files: list[str] = []
+    for name, is_folder in _scan(folder):
+        if not (name.startswith((".", "~$")) or name.lower() in _CLUTTER):
+            (folders if is_folder else files).append(name)
+    files.sort()
+    return [folder / name for name in sorted(folders) if not _is_output(folder / name)], files
+
+
+def _scan(folder: Location) -> Iterator[tuple[str, bool]]:
     """Each name in a folder, and whether it is a folder."""
     if isinstance(folder, ArchiveMember):
         archive = open_archive(folder.archive)
-        members = archive.children.get(folder.member, ())
-        return {member.rpartition("/")[2]: member not in archive.files for member in members}
-    listed = {}
+        for member in archive.children.get(folder.member, ()):
+            yield member.rpartition("/")[2], member not in archive.files
+        return
     try:
         with os.scandir(folder) as scan:
             for entry in scan:
                 if not entry.is_symlink():
-                    listed[entry.name] = entry.is_dir()
+                    yield entry.name, entry.is_dir()
                 elif not os.path.isdir(entry):  # noqa: PTH112
-                    listed[entry.name] = False
+                    yield entry.name, False
                 elif not folder.resolve().is_relative_to(Path(entry).resolve()):
-                    listed[entry.name] = True
+                    yield entry.name, True
     except OSError as error:
         raise InputError(
             f"Cannot list {folder}: {error.strerror}. Make it readable, or move it out of the data."
         ) from error
-    return listed
