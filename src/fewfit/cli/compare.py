@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fewfit.cli.shared import Device, Json, Seed, show
+from fewfit.cli.shared import Device, Json, Ray, Seed, show
 
 
 def register(app: typer.Typer) -> None:
@@ -40,6 +40,7 @@ def compare(
     ] = None,
     seed: Seed = 0,
     device: Device = "auto",
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Compare pretrained networks on your images and this machine, and recommend one."""
@@ -62,6 +63,7 @@ def compare(
         per_class=per_class,
         seed=seed,
         device=device,
+        ray=ray,
         **{name: value for name, value in finetuning.items() if value is not None},
     )
     warn_of_skipped([asdict(file) for dataset in comparison.datasets for file in dataset.skipped])

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from fewfit.cli.shared import Device, Json, Model, Seed, show
+from fewfit.cli.shared import Device, Json, Model, Ray, Seed, show
 
 
 class _Predict(TyperCommand):
@@ -38,27 +38,15 @@ def predict(
     ] = None,
     seed: Seed = 0,
     device: Device = "auto",
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Label new images, with a confidence and a status for each."""
-    from fewfit.workflows.predict import (
-        check_not_an_input,
-        consume,
-        predict,
-        predict_to_table,
-        write_predictions,
-    )
+    from fewfit.workflows.predict import label_files
 
-    if output:
-        check_not_an_input(output, inputs)
-    rows: list[dict[str, Any]] = []
-    if output and not joint:
-        counts = predict_to_table(model, inputs, output, device)
-    elif as_json and not output:
-        counts = consume(predict(model, inputs, joint=joint or False, device=device), rows.append)
-    else:
-        predictions = predict(model, inputs, joint=joint or False, device=device)
-        counts = write_predictions(predictions, output)
+    counts, rows = label_files(
+        model, inputs, output, as_rows=as_json, joint=joint or False, device=device, ray=ray
+    )
     result = {"images": counts.total(), "statuses": counts, "transductive": bool(joint)}
     result |= {"output": output} if output else {"predictions": rows}
     statuses = ", ".join(f"{count} {status}" for status, count in counts.most_common())

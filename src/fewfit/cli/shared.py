@@ -11,6 +11,10 @@ Model = Annotated[Path, typer.Argument(help="A model's folder, or an exported .o
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed for every random choice.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on a running Ray cluster: HOST:PORT, or auto."),
+]
 
 
 def show(as_json: bool, result: Mapping[str, Any], text: str) -> None:

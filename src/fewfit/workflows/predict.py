@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -25,34 +26,53 @@ def predict(
     *,
     joint: bool | str = False,
     device: str = "auto",
+    ray: str | None = None,
 ) -> Iterator[Prediction]:
     """A prediction for each image in files, folders, zips, tables or memory, as they come.
 
     With `joint`, true or a method's name, the images are labelled together, so each one's label
-    depends on the others.
+    depends on the others. With `ray`, a cluster's address, the networks run there.
     """
-    sources = _sources(images)
-    if not joint:
-        return as_predictor(model, device).stream(sources)
-    from fewfit.classifier.joint import predict_jointly
+    sources, predictor = _sources(images), _open(model, joint, device)
+    if ray is None:
+        return _stream(predictor, sources, joint)
 
-    method = None if joint is True else joint
-    return predict_jointly(as_classifier(model, device), sources, method)
+    def while_connected() -> Iterator[Prediction]:
+        with _placed(predictor, ray, with_arrays=True) as placed:
+            yield from _stream(placed, sources, joint)
 
-
-def predict_to_table(model: Path, images: Any, output: Path, device: str = "auto") -> Counter[str]:
-    """Write the table and count the statuses. A rerun skips what an interrupted run had done."""
-    sources, predictor = _sources(images), as_predictor(model, device)
-    journal = Journal(model / "model.json" if model.is_dir() else model, output)
-    counts = write_predictions(journal.resume(predictor.stream, sources), output)
-    journal.discard()
-    return counts
+    return while_connected()
 
 
-def check_not_an_input(output: Path, inputs: list[Path]) -> None:
-    """A table of earlier predictions may since have been corrected by hand."""
-    if output.resolve() in [path.resolve() for path in inputs]:
+def label_files(
+    model: Path,
+    inputs: list[Path],
+    output: Path | None,
+    *,
+    as_rows: bool = False,
+    joint: bool | str = False,
+    device: str = "auto",
+    ray: str | None = None,
+) -> tuple[Counter[str], list[dict[str, Any]]]:
+    """Write the table to `output`; with none, print it or, `as_rows`, return it. Count statuses.
+
+    A rerun with the same `output` skips what an interrupted run had done.
+    """
+    # A table of earlier predictions may since have been corrected by hand.
+    if output and output.resolve() in [path.resolve() for path in inputs]:
         raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
+    sources, opened = _sources(inputs), _open(model, joint, device)
+    rows: list[dict[str, Any]] = []
+    with _placed(opened, ray, with_arrays=bool(joint)) as predictor:
+        if output and not joint:
+            journal = Journal(_record_file(model), output)
+            counts = write_predictions(journal.resume(predictor.stream, sources), output)
+            journal.discard()
+        elif as_rows and not output:
+            counts = consume(_stream(predictor, sources, joint), rows.append)
+        else:
+            counts = write_predictions(_stream(predictor, sources, joint), output)
+    return counts, rows
 
 
 def write_predictions(predictions: Iterator[Prediction], output: Path | None) -> Counter[str]:
@@ -80,6 +100,37 @@ def consume(
     if counts["unreadable"]:
         log.warning("%d of %d files are unreadable.", counts["unreadable"], counts.total())
     return counts
+
+
+def _open(model: Predictor | str | os.PathLike[str], joint: bool | str, device: str) -> Predictor:
+    return as_classifier(model, device) if joint else as_predictor(model, device)
+
+
+def _placed(
+    predictor: Predictor, ray: str | None, *, with_arrays: bool
+) -> AbstractContextManager[Predictor]:
+    if ray is None:
+        return nullcontext(predictor)
+    from fewfit.workflows.on_cluster import predictor_on
+
+    return predictor_on(ray, predictor, with_arrays=with_arrays)
+
+
+def _stream(model: Predictor, sources: Iterator[Source], joint: bool | str) -> Iterator[Prediction]:
+    if not joint:
+        return model.stream(sources)
+    from fewfit.classifier.joint import predict_jointly
+
+    return predict_jointly(as_classifier(model), sources, None if joint is True else joint)
+
+
+def _record_file(model: Path) -> Path:
+    """The file that changes whenever the model does."""
+    if not model.is_dir():
+        return model
+    from fewfit.classifier.storage import RECORD_FILE  # loaded already, with the folder
+
+    return model / RECORD_FILE
 
 
 def _sources(images: Any) -> Iterator[Source]:

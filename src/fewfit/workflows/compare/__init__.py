@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def compare(
     per_class: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    ray: str | None = None,
     **finetuning: Any,
 ) -> Comparison:
     """Compare networks on one data set or a list of them, and recommend one.
@@ -43,6 +45,7 @@ def compare(
     A data set is a path, a name or a LabelledData. `backbone` is a name, a run, a module or a list
     of them. The `finetune` protocol also takes `tune`, `epochs`, `rates`, `batch_size`, `trials`
     and `give_up`. With `output`, trials are stored there and the tables and the report follow.
+    With `ray`, a cluster's address, the trials run there; latency is still measured here.
     """
     limits, sources = Limits(max_mb, max_ms), _as_list(data)
     _check_options(protocol, size, per_class, sources, finetuning)
@@ -55,14 +58,20 @@ def compare(
     named = _as_list(backbone)
     networks = as_networks(named or [_USUAL_NETWORKS[protocol]])
 
-    tasks: list[Task] = []
-    for name, source in zip(_names(paths), sources, strict=True):
-        found = source if isinstance(source, LabelledData) else read_data(source)
-        found = limited(found, per_class, seed) if per_class else found
-        tasks.append((probe_task if protocol == "probe" else finetune_task)(name, found, seed))
+    as_task = probe_task if protocol == "probe" else finetune_task
+    with ExitStack() as stack:
+        cluster = None
+        if ray is not None:
+            from fewfit.runtime.connection import connected
 
-    contest = Contest(tasks, settings, limits, Store(folder), seed)
-    rows = contest.run(networks, only_within_limits=not named)
+            cluster = stack.enter_context(connected(ray, common.device))
+        tasks: list[Task] = []
+        for name, source in zip(_names(paths), sources, strict=True):
+            found = source if isinstance(source, LabelledData) else read_data(source)
+            found = limited(found, per_class, seed) if per_class else found
+            tasks.append(as_task(name, found, seed))
+        contest = Contest(tasks, settings, limits, Store(folder), seed, cluster)
+        rows = contest.run(networks, only_within_limits=not named)
     tables = {task.name: [row for row in rows if row.dataset == task.name] for task in tasks}
     if len(tasks) > 1:
         tables = {AVERAGE: averages(rows, len(tasks)), **tables}
@@ -79,7 +88,7 @@ def compare(
         max_ms=max_ms,
         size=size,
         machine=processor() if common.device == "cpu" else common.device,
-        notes=tuple(note for task in tasks for note in task.notes),
+        notes=(*(note for task in tasks for note in task.notes), *contest.notes),
     )
     if folder:
         from fewfit.report.comparison.page import write_comparison

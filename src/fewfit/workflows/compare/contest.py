@@ -1,7 +1,8 @@
 """Which trials a comparison runs: none for a network that is ruled out, few for a clear loser."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from fewfit.backbones import catalogue
 from fewfit.progress import log
@@ -12,12 +13,19 @@ from fewfit.workflows.compare.store import Store
 from fewfit.workflows.compare.sweep import Failure, Trial, find_costs, run_trials
 from fewfit.workflows.compare.tally import averages, network_row, tally
 from fewfit.workflows.compare.task import Task
-from fewfit.workflows.compare.trial import TrialSettings
+from fewfit.workflows.compare.trial import Findings, TrialSettings
 from fewfit.workflows.efforts import Limits
+
+if TYPE_CHECKING:
+    from fewfit.runtime.cluster import Cluster
 
 SAMPLE_IMAGES, _SAMPLE_SHOTS = 300, 5
 # A first round pays only if the whole is this many times the sample.
 _WORTH_SAMPLING = 2.5
+_ON_CLUSTER = (
+    "Trials ran on a Ray cluster, and their training times and memory are its workers'. "
+    "Latency is this machine's."
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class Contest:
     limits: Limits
     store: Store
     seed: int
+    cluster: "Cluster | None" = None
+    notes: set[str] = field(default_factory=set)  # filled as it runs
 
     def run(self, networks: Sequence[Network], *, only_within_limits: bool) -> list[Row]:
         """The rows of every data set, without averages."""
@@ -82,7 +92,10 @@ class Contest:
             for settings in self.settings
         ]
         known = {network: self._known(network, own) for network, own in costs.items()}
-        return tally(trials, run_trials(trials, costs, self.store), known)
+        outcomes = run_trials(trials, costs, self.store, self.cluster)
+        if any(isinstance(found, Findings) and found.on_cluster for found in outcomes):
+            self.notes.add(_ON_CLUSTER)
+        return tally(trials, outcomes, known)
 
     def _known(self, network: Network, costs: Costs) -> Row:
         return network_row(network, costs, max(task.classes for task in self.tasks))

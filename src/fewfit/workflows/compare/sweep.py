@@ -1,9 +1,10 @@
 """Running many trials: lightest first, each stored at once, and none able to end the rest."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from fewfit.workflows.compare.probe import probe
 from fewfit.workflows.compare.store import Store, Stored
 from fewfit.workflows.compare.task import TEST, TRAIN, VALIDATION, Task
 from fewfit.workflows.compare.trial import Findings, TrialSettings
+
+if TYPE_CHECKING:
+    from fewfit.runtime.cluster import Cluster
 
 # How much longer torch takes for an image than the compiled network does.
 _TORCH_SLOWDOWN = {"int8": 2.5, "bfloat16": 1.0, "float32": 1.5}
@@ -28,6 +32,12 @@ class Trial(NamedTuple):
     @property
     def key(self) -> tuple[object, ...]:
         return self.task.fingerprint, self.network.identity, self.settings.model_dump_json()
+
+    def __str__(self) -> str:
+        return f"{self.network.name}, {self.settings.tune}, on {self.task.name}"
+
+
+Finished = Generator[tuple[Trial, Findings | Exception], None, None]
 
 
 @dataclass(frozen=True)
@@ -47,31 +57,34 @@ def run_trial(task: Task, network: Network, settings: TrialSettings) -> Findings
 
 def find_costs(network: Network, settings: TrialSettings, store: Store) -> Costs | Failure:
     key = network.identity, settings.size, settings.device
-    return store.get(Costs, key) or _attempt(
-        lambda: measure_costs(network, settings.size, settings.device), network, key, store
-    )
+    if stored := store.get(Costs, key):
+        return stored
+    try:
+        costs: Costs | Exception = measure_costs(network, settings.size, settings.device)
+    except Exception as error:  # other people's networks fail in any way
+        costs = error
+    return _keep(costs, network, key, store)
 
 
 def run_trials(
-    trials: Sequence[Trial], costs: dict[Network, Costs], store: Store
+    trials: Sequence[Trial],
+    costs: dict[Network, Costs],
+    store: Store,
+    cluster: "Cluster | None" = None,
 ) -> list[Findings | Failure]:
-    stored = [store.get(Findings, trial.key) for trial in trials]
-    waiting = [trial for trial, found in zip(trials, stored, strict=True) if not found]
+    outcomes: dict[Trial, Findings | Failure] = {
+        trial: found for trial in trials if (found := store.get(Findings, trial.key))
+    }
+    waiting = [trial for trial in dict.fromkeys(trials) if trial not in outcomes]
     if waiting:
         seconds = sum(expected_seconds(trial, costs[trial.network]) for trial in waiting)
-        done = f" ({len(trials) - len(waiting)} are stored)" if len(waiting) < len(trials) else ""
-        log.info("Trials to run: %d%s. Expect roughly %s.", len(waiting), done, _duration(seconds))
-    outcomes: list[Findings | Failure] = []
-    try:
-        for number, (trial, found) in enumerate(zip(trials, stored, strict=True), start=1):
-            if not found:
-                names = trial.network.name, trial.settings.tune, trial.task.name
-                log.info("Trial %d of %d: %s, %s, on %s", number, len(trials), *names)
-            outcomes.append(found or _run(trial, store))
-    finally:
-        if finetuning := sys.modules.get("fewfit.workflows.compare.finetune"):
-            finetuning.forget()
-    return outcomes
+        done = f" ({len(outcomes)} are stored)" if outcomes else ""
+        time = _duration(seconds) + (" on this machine alone" if cluster else "")
+        log.info("Trials to run: %d%s. Expect roughly %s.", len(waiting), done, time)
+    with closing(_run_on(cluster, waiting) if cluster else _run_here(waiting)) as finished:
+        for trial, outcome in finished:
+            outcomes[trial] = _keep(outcome, trial.network, trial.key, store)
+    return [outcomes[trial] for trial in trials]
 
 
 def expected_seconds(trial: Trial, costs: Costs) -> float:
@@ -87,23 +100,39 @@ def expected_seconds(trial: Trial, costs: Costs) -> float:
     return float(epochs * (_PASSES_A_STEP * train + validation) + test) * seconds
 
 
-def _run(trial: Trial, store: Store) -> Findings | Failure:
-    return _attempt(lambda: run_trial(*trial), trial.network, trial.key, store)
+def _run_here(trials: Sequence[Trial]) -> Finished:
+    try:
+        for number, trial in enumerate(trials, start=1):
+            log.info("Trial %d of %d: %s", number, len(trials), trial)
+            try:
+                outcome: Findings | Exception = run_trial(*trial)
+            except Exception as error:
+                outcome = error.with_traceback(None)  # whose frames hold the trial's memory
+            yield trial, outcome
+    finally:
+        if finetuning := sys.modules.get("fewfit.workflows.compare.finetune"):
+            finetuning.forget()
 
 
-def _attempt(
-    work: Callable[[], Stored], network: Network, key: tuple[object, ...], store: Store
+def _run_on(cluster: "Cluster", trials: Sequence[Trial]) -> Finished:
+    from fewfit.workflows.compare.remote import run_on
+
+    for number, (trial, outcome) in enumerate(run_on(cluster, trials), start=1):
+        log.info("Trial %d of %d has ended: %s", number, len(trials), trial)
+        yield trial, outcome
+
+
+def _keep(
+    outcome: Stored | Exception, network: Network, key: tuple[object, ...], store: Store
 ) -> Stored | Failure:
     """A failure is not stored, so the next run tries again."""
-    try:
-        result = work()
-    except Exception as error:  # other people's networks fail in any way
-        reason = str(error) if isinstance(error, FewfitError) else repr(error)
-        status = "unavailable" if isinstance(error, WeightsUnavailableError) else "failed"
+    if isinstance(outcome, Exception):
+        reason = str(outcome) if isinstance(outcome, FewfitError) else repr(outcome)
+        status = "unavailable" if isinstance(outcome, WeightsUnavailableError) else "failed"
         log.warning("Going on without %s. %s", network.name, reason)
         return Failure(status, reason)
-    store.put(key, result)
-    return result
+    store.put(key, outcome)
+    return outcome
 
 
 def _duration(seconds: float) -> str:

@@ -44,6 +44,7 @@ class Measurement(Record):
 
 class Findings(Record):
     measurements: tuple[Measurement, ...]
+    on_cluster: bool = False  # then seconds and memory are another machine's
 
 
 def by_picture(right: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
