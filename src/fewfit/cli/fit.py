@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fewfit.cli.shared import Device, Json, Seed
+from fewfit.cli.shared import Device, Json, Ray, Seed
 
 
 def register(app: typer.Typer) -> None:
@@ -31,6 +31,7 @@ def fit(
     size: Annotated[int | None, typer.Option(help="The input's side, with --backbone.")] = None,
     seed: Seed = 0,
     device: Device = "auto",
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Fit a classifier to labelled images, and estimate its accuracy."""
@@ -51,5 +52,6 @@ def fit(
         size=size,
         seed=seed,
         device=device,
+        ray=ray,
     )
     show_fit(model, output, as_json)

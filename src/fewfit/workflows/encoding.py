@@ -40,15 +40,25 @@ class EncodedSet:
 
 
 def encode_set(
-    encoders: Sequence[Encoder], preprocessing: Preprocessing, images: ImageSet, device: str
+    encoders: Sequence[Encoder],
+    preprocessing: Preprocessing,
+    images: ImageSet,
+    device: str,
+    ray: str | None = None,
 ) -> EncodedSet:
-    engines = [encoder.engine(resolve_device(device)) for encoder in encoders]
+    if ray is None:
+        engines = [encoder.engine(resolve_device(device)) for encoder in encoders]
+        results = encode(engines, preprocessing, images.sources)
+    else:
+        from fewfit.workflows.on_cluster import encode_on
+
+        results = encode_on(ray, encoders, preprocessing, images.sources, device)
     features = np.empty((len(images), sum(encoder.width for encoder in encoders)), np.float16)
     signatures = np.empty((len(images), SIGNATURE_WIDTH), np.float32)
     read: list[int] = []
     hashes, skipped, embedded = [], [], 0
     with progress("Embedding", len(images)) as advance, one_blas_thread():
-        for position, image in enumerate(encode(engines, preprocessing, images.sources)):
+        for position, image in enumerate(results):
             advance(1)
             if image.error:
                 name = source_name(image.source) or short_name(image.source, position)

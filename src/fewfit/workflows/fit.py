@@ -47,12 +47,14 @@ def fit(
     size: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    ray: str | None = None,
 ) -> Classifier:
     """Fit a classifier, and estimate its accuracy.
 
     `data` is a folder of classes, a table or a zip; or paths, PIL images or arrays with `labels`.
     `backbone` is a name, a run, a module or a list of them, in place of what `effort` would choose.
     With `output`, the model is saved there and its report beside it.
+    With `ray`, a cluster's address, the training images are embedded there.
     """
     deadline = time.monotonic() + time_limit if time_limit else None
     limits = efforts.Limits(max_mb, max_ms, time_limit)
@@ -82,7 +84,7 @@ def fit(
 
     update = {"value_range": learn_value_range(images.sources), "crop": None}
     preprocessing = encoders[0].record.spec.preprocessing.model_copy(update=update)
-    encoded = encode_set(encoders, preprocessing, images, where)
+    encoded = encode_set(encoders, preprocessing, images, where, ray)
     check_none_lost(images, encoded)
     integers = are_integers(labels)
     names = ordered_classes(encoded.images.classes, integers)
