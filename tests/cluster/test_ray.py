@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 import time
+from dataclasses import asdict
 from itertools import count, islice
 from pathlib import Path
 
@@ -143,12 +144,26 @@ def test_an_interrupted_table_is_resumed_on_the_cluster(joined, cli, tiny_model,
     assert table.read_text() == cli("predict", "model", "photos").out
 
 
+def test_a_fit_gives_one_machines_model(joined, cli, tiny_encoder, tmp_path, monkeypatch):
+    here = fewfit.fit("photos", backbone=tiny_encoder)
+    monkeypatch.setattr("fewfit.workflows.encoding.encode", None)  # nothing can be embedded here
+    monkeypatch.setattr("fewfit.workflows.efforts.prepare_encoder", lambda *_, **__: tiny_encoder)
+    options = "--backbone", "tiny", "--ray", joined.address, "--json"
+    there = cli("fit", "photos", "-o", tmp_path / "model", *options).json
+    model = fewfit.load(tmp_path / "model")
+    assert np.array_equal(model.memory.features, here.memory.features)
+    assert model.estimate == here.estimate and there["embedded"] == 120
+    assert there["skipped"] == [asdict(skipped) for skipped in here.record.skipped] != []
+
+
 def test_a_path_that_workers_cannot_see_ends_the_job(joined, tiny_model, tiny_encoder):
     only_here = "/proc/self/cwd/few"
     with pytest.raises(InputError, match=f"cannot see {only_here}/blue"):
         list(fewfit.predict(tiny_model, only_here, ray="auto"))
     with pytest.raises(InputError, match=f"^The Ray worker .* cannot see {only_here}/blue"):
         fewfit.compare(only_here, backbone=tiny_encoder, ray="auto")
+    with pytest.raises(InputError, match=f"cannot see {only_here}/blue"):
+        fewfit.fit(only_here, backbone=tiny_encoder, ray="auto")
 
 
 def test_another_file_at_the_same_path_is_refused(tmp_path):
