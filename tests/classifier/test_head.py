@@ -59,7 +59,7 @@ def test_a_head_for_many_wide_features_holds_no_square_matrix_or_copy(monkeypatc
     monkeypatch.setattr(solvers, "_MOST_EQUATIONS", 100)
     monkeypatch.setattr(solvers, "_LANDMARKS", 50)
     monkeypatch.setattr(ridge, "_MOST_SAMPLED", 60)
-    monkeypatch.setattr(memory, "_CHUNK", 50)
+    monkeypatch.setattr(solvers, "_PASS_CHUNK", 50)
     labels, taps = np.arange(3000) % 3, [Tap(layer=None, pooling="output", prior=1, width=1000)]
     features = np.random.default_rng(0).normal(labels[:, None], size=(3000, 1000)).astype("f2")
     tracemalloc.start()

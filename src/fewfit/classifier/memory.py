@@ -17,6 +17,8 @@ class Memory:
     """One entry an image. It holds no pixels and no absolute path."""
 
     features: np.ndarray = field(repr=False)  # float16 [images, width]
+    # float16 [images, views, width], of other views that the head learns from; usually none.
+    views: np.ndarray = field(repr=False)
     labels: np.ndarray  # int64 positions among the model's classes
     groups: np.ndarray  # int64; copies share one
     tuned_on: np.ndarray  # bool; the network learnt from these, so they can never be held out
@@ -44,15 +46,20 @@ class DeferredMemory(Memory):
         return vars(self)[name]
 
 
-def chunks(count: int) -> list[slice]:
+def chunks(count: int, size: int | None = None) -> list[slice]:
     """Few enough images at a time for float32 copies of their features to stay small."""
-    return [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
+    size = size or _CHUNK
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def short_name(source: Source, position: int) -> str:
     """A file's folder and name, which tell a person which photo is meant."""
     path = PurePath(source_name(source))
     return "/".join(filter(None, [path.parent.name, path.name])) or f"image {position}"
+
+
+def no_views(features: np.ndarray) -> np.ndarray:
+    return np.empty((len(features), 0, features.shape[1]), np.float16)
 
 
 def as_stored(features: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from fewfit.classifier.space import Space
 _MOST_EQUATIONS = 5000
 _LANDMARKS = 2000
 _TOLERANCE, _MOST_PASSES = 0.01, 60
+_PASS_CHUNK = 256  # images; a pass is bound by memory, and twice as fast in chunks this small
 # The intercept as a feature. At the root of OFFSET it would drown the others in float32.
 _CONSTANT = 0.1
 
@@ -62,20 +63,20 @@ class Regression:
         penalty[-1] *= _CONSTANT**2 / OFFSET
         precondition, tiny = self._preconditioner(), np.finfo(np.float32).tiny
         residual = np.zeros((len(penalty), self.labels.max() + 1), np.float32)
-        for rows, targets in self._weighted(_CONSTANT):
+        for rows, targets in self._weighted(_CONSTANT, _PASS_CHUNK):
             residual += rows.T @ targets
         solution, direction = np.zeros_like(residual), precondition(residual)
-        errors = np.vecdot(residual, direction, axis=0)  # [classes]
+        errors = (residual * direction).sum(axis=0)  # [classes]
         enough = _TOLERANCE**2 * errors.sum()
         for _ in range(_MOST_PASSES):
             effect = penalty * direction
-            for rows, _targets in self._weighted(_CONSTANT):
+            for rows, _targets in self._weighted(_CONSTANT, _PASS_CHUNK):
                 effect += rows.T @ (rows @ direction)
-            step = errors / (np.vecdot(direction, effect, axis=0) + tiny)
+            step = errors / ((direction * effect).sum(axis=0) + tiny)
             solution += step * direction
             residual -= step * effect
             downhill = precondition(residual)
-            before, errors = errors, np.vecdot(residual, downhill, axis=0)
+            before, errors = errors, (residual * downhill).sum(axis=0)
             if errors.sum() <= enough:
                 break
             direction = downhill + errors / (before + tiny) * direction
@@ -92,9 +93,11 @@ class Regression:
         basis = (vectors / np.sqrt(values + floor)).T @ rows
         return lambda residual: residual - basis.T @ (basis @ residual)
 
-    def _weighted(self, constant: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _weighted(
+        self, constant: float, size: int | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Chunks of rows and their targets, each times the root of its weight."""
-        for chunk in chunks(len(self.rows)):
+        for chunk in chunks(len(self.rows), size):
             weights = self.weights[chunk]
             targets = self._targets(chunk) * np.sqrt(weights[:, None]).astype(np.float32)
             yield _extended(self._projected(chunk), constant, weights), targets

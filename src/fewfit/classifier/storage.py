@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.familiarity import Familiarity
-from fewfit.classifier.memory import DeferredMemory, Memory
+from fewfit.classifier.memory import DeferredMemory, Memory, no_views
 from fewfit.classifier.ridge import RidgeHead
 from fewfit.classifier.space import Space
 from fewfit.classifier.tensor_file import write_tensors
@@ -22,7 +22,7 @@ from fewfit.files import check_output, inside, read_versioned, replacing_folder
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.metrics.intervals import Estimate
 
-FORMAT = 1
+FORMAT = 2  # which adds `views`; a model without them is written as version 1
 RECORD_FILE, _HEAD_FILE, _MEMORY_FILE = "model.json", "head.safetensors", "memory.safetensors"
 _OUR_PATHS = re.compile(
     r"model\.json|(head|memory)\.safetensors|(.*/)?(\.DS_Store|Thumbs\.db)"
@@ -86,6 +86,7 @@ def save_classifier(model: Classifier, folder: Path) -> None:
         },
         _MEMORY_FILE: {
             "features": memory.features,
+            **({"views": memory.views} if memory.views.size else {}),
             "labels": memory.labels,
             "groups": memory.groups,
             "tuned_on": memory.tuned_on,
@@ -114,7 +115,8 @@ def _record_text(model: Classifier, checksums: dict[str, int]) -> str:
         familiar_above=model.familiarity.threshold,
         checksums=checksums,
     )
-    return json.dumps({"format": FORMAT, **record.model_dump()}, indent=2, ensure_ascii=False)
+    version = FORMAT if model.memory.views.size else 1
+    return json.dumps({"format": version, **record.model_dump()}, indent=2, ensure_ascii=False)
 
 
 def load_classifier(folder: Path, device: str = "auto", *, whole: bool = True) -> Classifier:
@@ -157,7 +159,9 @@ def load_classifier(folder: Path, device: str = "auto", *, whole: bool = True) -
 def _memory(folder: Path, record: _Record) -> Memory:
     tensors = _tensors(folder, _MEMORY_FILE, record)
     texts = json.loads(tensors.pop("texts").tobytes())
-    return Memory(**tensors | {name: tuple(values) for name, values in texts.items()})
+    tensors.setdefault("views", no_views(tensors["features"]))
+    tensors |= {name: tuple(values) for name, values in texts.items()}
+    return Memory(**tensors)
 
 
 def _tensors(folder: Path, name: str, record: _Record) -> dict[str, Any]:
