@@ -12,7 +12,7 @@ from fewfit.backbones.loading import load_backbone
 from fewfit.features.embedding import embed_pixels
 from fewfit.training.run import read_run
 
-V1 = Path(__file__).with_name("v1")
+V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
 EXPECTED = json.loads((V1 / "expected.json").read_text())
 
 
@@ -40,3 +40,12 @@ def test_a_runs_encoders_give_the_features_that_they_gave(stage):
 def test_a_cache_still_serves_its_features(tmp_path, monkeypatch):
     monkeypatch.setenv("FEWFIT_CACHE", str(shutil.copytree(V1 / "cache", tmp_path / "cache")))
     assert fewfit.teach(V1 / "model", V1 / "new", device="cpu").record.embedded == 0
+
+
+def test_a_model_with_views_gives_the_probabilities_that_it_gave_and_can_be_taught(tmp_path):
+    folder = shutil.copytree(V2 / "model", tmp_path / "model")
+    shutil.copytree(V1 / "model" / "encoder-0", folder / "encoder-0")  # the very same files
+    expected = json.loads((V2 / "expected.json").read_text())["proba"]
+    found = fewfit.load(folder, device="cpu").predict_proba(V1 / "new")
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    assert fewfit.teach(folder, V1 / "new").memory.views.shape[:2] == (12, 3)

@@ -42,6 +42,8 @@ SHORTLIST = (
     Entry("mobilenetv2_100.ra_in1k", "MobileNetV2", 2_223_872, _APACHE,
           "depthwise separable convolutions"),
 )
+CONVNEXT = Entry("convnext_tiny.fb_in22k", "ConvNeXt-T", 27_820_128, _APACHE,
+                 "convolutions trained on 21,841 classes", 1.31)
 
 # "A Transfer Learning Evaluation of Deep Neural Networks for Image Classification", Table 1.
 PAPER = (

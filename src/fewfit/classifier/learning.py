@@ -33,7 +33,8 @@ def learn(
     """`sources` go with the memory's images; `settings` are recorded, and give the seed."""
     taps = [tap for encoder in encoders for tap in encoder.record.taps]
     folds = assign_folds(memory.labels, memory.groups, seed=settings["seed"], kept=memory.tuned_on)
-    rows, scores = cross_validate(taps, memory.features, memory.labels, memory.groups, folds)
+    data = taps, memory.features, memory.labels, memory.groups
+    rows, scores = cross_validate(*data, folds, memory.views)
     sharpness, validation = USUAL_SHARPNESS, None
     if len(rows):
         labels, groups = memory.labels[rows], memory.groups[rows]
@@ -47,7 +48,7 @@ def learn(
             sources=tuple(sources[row] for row in rows),
             names=tuple(memory.names[row] for row in rows),
         )
-    head = fit_head(taps, memory.features, memory.labels, memory.groups)
+    head = fit_head(*data, views=memory.views)
     notes = _notes(names, memory, folds)
     return Classifier(
         names=names,
@@ -55,10 +56,10 @@ def learn(
         encoders=tuple(encoders),
         head=head,
         sharpness=sharpness,
-        familiarity=Familiarity.fit(taps, memory.features, memory.labels, memory.groups),
+        familiarity=Familiarity.fit(*data),
         memory=memory,
         estimate=validation.estimate if validation else None,
-        settings=settings,
+        settings={**settings, "views": memory.views.shape[1]},
         record=FitRecord(tuple(sources), validation, tuple(rows.tolist()), notes=notes),
     )
 
@@ -69,6 +70,7 @@ def cross_validate(
     labels: np.ndarray,
     groups: np.ndarray,
     folds: np.ndarray,
+    views: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that were held out, and their scores from heads that were fitted without them.
 
@@ -80,7 +82,7 @@ def cross_validate(
     with progress("Cross-validating", len(numbers)) as advance:
         for number in numbers:
             if done.sum() < _ENOUGH_HELD_OUT:
-                head = fit_head(taps, features, labels, groups, folds != number)
+                head = fit_head(taps, features, labels, groups, folds != number, views)
                 held = np.flatnonzero(folds == number)
                 for chunk in chunks(len(held)):
                     scores[held[chunk]] = head.scores(features[held[chunk]])

@@ -39,12 +39,17 @@ def fit_head(
     labels: np.ndarray,
     groups: np.ndarray,
     among: np.ndarray | None = None,
+    views: np.ndarray | None = None,
 ) -> RidgeHead:
     """Every class from 0 up must occur. Each weighs the same, and copies count once.
 
-    `among` is a mask of the images to learn from.
+    `among` is a mask of the images to learn from. `views`, [images, views, width], count as copies.
     """
-    rows = np.arange(len(labels)) if among is None else np.flatnonzero(among)
+    among = np.ones(len(labels), bool) if among is None else among
+    if views is not None and views.size:
+        features = np.concatenate([features, *views.swapaxes(0, 1)])
+        labels, groups, among = (np.resize(each, len(features)) for each in (labels, groups, among))
+    rows = np.flatnonzero(among)
     labels, groups = labels[rows], groups[rows]
     shares = copy_weights(labels, groups)
     space, mix, ridge = _settings(taps, features, rows, labels, groups)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.backbones.catalogue import SHORTLIST, Entry
+from fewfit.backbones.catalogue import CONVNEXT, SHORTLIST, Entry
 from fewfit.errors import InputError
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.encoder import Encoder
@@ -37,8 +37,10 @@ class Network:
 BASE = Network(SHORTLIST[0], 0.36, int8=True)
 SMALL = Network(SHORTLIST[1], 0.11, int8=True)
 MOBILE = Network(SHORTLIST[2], 0.012, int8=False)
-# The most accurate first. MobileNet adds little time, and errs on other images than DINOv2 does.
-_LADDER = [(BASE, MOBILE), (BASE,), (SMALL,), (MOBILE,)]
+SUPERVISED = Network(CONVNEXT, 0.11, int8=True)
+# The most accurate first. The later networks of a rung err on other images than DINOv2 does.
+_LADDER = [(BASE, MOBILE, SUPERVISED), (BASE, MOBILE), (BASE,), (SMALL,), (MOBILE,)]
+_FIRST_RUNG = {"best": 0, "balanced": 1, "fast": -1}
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def choose_networks(
     effort: str, images: int, limits: Limits, device: str, precision: str
 ) -> tuple[list[Encoder], str]:
     """The most accurate networks within the limits, and why better ones were passed over."""
-    ladder, why = _LADDER[-1:] if effort == "fast" else _LADDER, ""
+    ladder, why = _LADDER[_FIRST_RUNG[effort] :], ""
     # Part of a time limit is left for loading, the head and saving.
     seconds = 0.7 * limits.seconds if limits.seconds else _PATIENCE_SECONDS[effort]
     for networks in ladder:

@@ -12,7 +12,7 @@ import numpy as np
 from fewfit.classifier import checks
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.learning import learn
-from fewfit.classifier.memory import Memory
+from fewfit.classifier.memory import Memory, no_views
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
 from fewfit.hardware import resolve_device
@@ -25,6 +25,7 @@ from fewfit.workflows import efforts
 from fewfit.workflows.encoding import check_none_lost, encode_set
 from fewfit.workflows.evaluate import check_overlap, images_to_test, score_apart
 from fewfit.workflows.saving import checked_folder, save_with_report
+from fewfit.workflows.viewing import with_views
 
 TUNINGS = ("auto", "none", "head", "lora", "full", "amet")
 _FROZEN = ("auto", "none", "head")
@@ -91,6 +92,7 @@ def fit(
     position = {name: number for number, name in enumerate(names)}
     memory = Memory(
         features=encoded.features,
+        views=no_views(encoded.features),
         labels=np.array([position[label] for label in encoded.images.labels]),
         groups=copy_groups(encoded.signatures, encoded.images.groups),
         tuned_on=np.zeros(len(encoded.images), bool),
@@ -105,6 +107,10 @@ def fit(
         encoders, memory = tune_networks(
             tune, encoders, preprocessing, encoded.images, memory, deadline, seed, where
         )
+    elif effort == "best":
+        if deadline and tests:
+            deadline -= len(tests) * efforts.latency_ms(encoders, where) / 1000
+        memory = with_views(encoders, preprocessing, encoded, memory, deadline, seed, where, ray)
     settings = {
         "effort": effort,
         "backbones": [encoder.name for encoder in encoders],

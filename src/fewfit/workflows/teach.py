@@ -20,6 +20,7 @@ from fewfit.workflows.encoding import EncodedSet, check_none_lost, encode_set, k
 from fewfit.workflows.evaluate import score_apart
 from fewfit.workflows.fit import are_integers, images_to_learn, ordered_classes
 from fewfit.workflows.saving import as_classifier, checked_folder, save_with_report
+from fewfit.workflows.viewing import MOST_IMAGES, embed_views
 
 
 def teach(
@@ -59,6 +60,7 @@ def teach(
     hashes = (*(before.hashes[row] for row in kept), *new.hashes)
     memory = Memory(
         features=np.concatenate([before.features[kept], new.features]),
+        views=_joined_views(old, kept, new),
         labels=np.array([position[text] for text in texts]),
         groups=_joined_groups(old, new)[
             [*kept, *range(len(before), len(before) + len(new.hashes))]
@@ -84,6 +86,13 @@ def teach(
     if folder:
         save_with_report(taught, folder)
     return taught
+
+
+def _joined_views(old: Classifier, kept: list[int], new: EncodedSet) -> np.ndarray:
+    """The new images get as many views as the old have, unless they make views needless."""
+    count = old.memory.views.shape[1] if len(kept) + len(new.hashes) <= MOST_IMAGES else 0
+    views = embed_views(old.encoders, old.preprocessing, new, old.device, count)
+    return np.concatenate([old.memory.views[kept, :count], views])
 
 
 def _joined_groups(old: Classifier, new: EncodedSet) -> np.ndarray:

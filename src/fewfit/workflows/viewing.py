@@ -1,0 +1,108 @@
+"""`--effort best`: the head also learns from a few other views of each training image."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fewfit.classifier.learning import cross_validate
+from fewfit.classifier.memory import Memory, no_views
+from fewfit.errors import InputError, UnreadableImageError
+from fewfit.evaluation.calibration import fit_sharpness, softmax
+from fewfit.evaluation.folds import assign_folds
+from fewfit.features.encoder import Encoder
+from fewfit.images.decode import decode
+from fewfit.images.preprocessing import Preprocessing
+from fewfit.images.views import view
+from fewfit.metrics.intervals import mean_and_ci95
+from fewfit.progress import log
+from fewfit.runtime.batching import threaded
+from fewfit.workflows.efforts import latency_ms
+from fewfit.workflows.encoding import EncodedSet, encode_set
+
+_VIEWS = 3
+MOST_IMAGES = 1000  # more than these show enough views of their own
+_CLOSING_SECONDS = 10  # for the head, saving and the report
+_MARGIN = 1.2  # on the time of a round
+
+
+def with_views(
+    encoders: Sequence[Encoder],
+    preprocessing: Preprocessing,
+    encoded: EncodedSet,
+    memory: Memory,
+    deadline: float | None,
+    seed: int,
+    device: str,
+    ray: str | None,
+) -> Memory:
+    """The memory with as many views as there is time for, or as it was if they do harm."""
+    if len(memory) > MOST_IMAGES:
+        return memory
+    views = embed_views(encoders, preprocessing, encoded, device, _VIEWS, deadline, ray)
+    viewed = replace(memory, views=views)
+    if not views.size:
+        log.info("The time limit leaves no time for other views of the images.")
+    elif _do_harm(encoders, viewed, seed):
+        log.info("Leaving out other views of the images, as they lower the accuracy here.")
+        return memory
+    else:
+        log.info("Learning from other views too, %d of each image.", views.shape[1])
+    return viewed
+
+
+def embed_views(
+    encoders: Sequence[Encoder],
+    preprocessing: Preprocessing,
+    encoded: EncodedSet,
+    device: str,
+    count: int,
+    deadline: float | None = None,
+    ray: str | None = None,
+) -> np.ndarray:
+    """float16 [images, views, width]. A round, one view of every image, starts only if it can end.
+
+    A view depends on its image and its round alone, so the feature cache serves it again.
+    """
+    images = encoded.images
+    rounds: list[np.ndarray] = []
+
+    def drawn(row: int) -> np.ndarray:
+        random = np.random.default_rng([int(encoded.hashes[row], 16), len(rounds)])
+        try:
+            return view(decode(images.sources[row], preprocessing), random)
+        except UnreadableImageError as error:
+            raise InputError(f"{encoded.names[row]} changed meanwhile. Run it again.") from error
+
+    round_seconds = len(images) * latency_ms(encoders, device) / 1000 if deadline else 0
+    while len(rounds) < count:
+        began = time.monotonic()
+        if deadline and began + _MARGIN * round_seconds + _CLOSING_SECONDS > deadline:
+            break
+        pictures = replace(images, sources=tuple(threaded(drawn, range(len(images)))))
+        rounds.append(encode_set(encoders, preprocessing, pictures, device, ray).features)
+        round_seconds = time.monotonic() - began
+    return np.stack(rounds, axis=1) if rounds else no_views(encoded.features)
+
+
+def _do_harm(encoders: Sequence[Encoder], memory: Memory, seed: int) -> bool:
+    """They can where size, position or tilt tells the classes apart.
+
+    Only a clear rise in the held-out loss counts, so this choice hardly flatters the estimate.
+    """
+    taps = [tap for encoder in encoders for tap in encoder.record.taps]
+    folds = assign_folds(memory.labels, memory.groups, seed=seed)
+    data = taps, memory.features, memory.labels, memory.groups, folds
+    (rows, plain), (_, viewed) = cross_validate(*data), cross_validate(*data, memory.views)
+    if not len(rows):
+        return False
+    labels = memory.labels[rows]
+    rise, half = mean_and_ci95(_surprise(viewed, labels) - _surprise(plain, labels))
+    return rise > half
+
+
+def _surprise(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each image's calibrated cross-entropy, which tells more than its being right or wrong."""
+    sharpness = fit_sharpness(scores, labels, np.ones(len(labels)))
+    return -np.log(softmax(sharpness * scores)[np.arange(len(labels)), labels] + 1e-12)
