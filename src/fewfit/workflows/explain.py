@@ -18,7 +18,7 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.errors import InputError
 from fewfit.features.activation import relative_evidence
 from fewfit.features.pooling import Pooled
-from fewfit.files import check_output, read_versioned, replacing_folder
+from fewfit.files import check_output, check_outside, read_versioned, replacing_folder
 from fewfit.hardware import resolve_device
 from fewfit.images.decode import decode, thumbnail
 from fewfit.report.figures import overlay
@@ -64,9 +64,8 @@ def write_explanations(
     model: Path, inputs: list[Path], folder: Path, *, device: str = "auto"
 ) -> list[dict[str, Any]]:
     """Write a picture for each image into `folder`, and a row for each into its record."""
+    check_outside(folder, model, *inputs)
     for place in (model, *inputs):
-        if folder.resolve().is_relative_to(place.resolve()):
-            raise InputError(f"{folder} lies inside {place}. Choose an output folder outside it.")
         if place.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{place} lies inside {folder}. Choose another output folder.")
     check_output(folder, _is_ours, "folder of heat maps")
