@@ -1,14 +1,16 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
 
 import fewfit
 from fewfit.backbones.loading import load_backbone
-from fewfit.features import compiling, int8, tracing
+from fewfit.features import compiling, halving, int8, tracing
 from fewfit.features.embedding import embed_pixels
 from fewfit.features.pooling import Pooled
 from fewfit.features.torch_engine import TorchEngine
+from fewfit.runtime.session import Graph
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
 
@@ -31,6 +33,16 @@ def test_the_graph_gives_the_features_of_the_stored_weights(encoder):
         expected = Pooled(encoder.backbone(), encoder.record.taps)(torch.from_numpy(PIXELS))
     assert expected.shape[1] == encoder.width > encoder.record.taps[0].width
     assert cosines(encoder.engine("cpu")(PIXELS), expected).min() > 0.999
+
+
+def test_a_float_graph_keeps_its_weights_in_16_bits_and_loses_nothing(tiny_encoder):
+    stored = tiny_encoder.files["encoder.onnx"]
+    model = onnx.load_from_string(stored)
+    halving.widen(model.graph)
+    whole = model.SerializeToString()
+    assert len(stored) < 0.6 * len(whole)
+    found = [Graph(data, "").run(PIXELS[0])[0] for data in (stored, whole)]
+    np.testing.assert_allclose(*found, atol=1e-6)
 
 
 def test_an_image_alone_has_the_features_that_it_has_in_company(encoder):

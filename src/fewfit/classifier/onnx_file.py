@@ -11,6 +11,7 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.space import EPSILON
 from fewfit.errors import FewfitError
 from fewfit.features.encoder import GRAPH_FILE, Encoder
+from fewfit.features.halving import widen
 from fewfit.runtime.exported import FORMAT, PRODUCER, Metadata
 from fewfit.runtime.predictor import UNSURE_BELOW
 from fewfit.runtime.session import INPUT, Graph
@@ -108,6 +109,7 @@ def _network(encoder: Encoder, int8: bool) -> onnx.ModelProto:
     if data is None:
         raise FewfitError(f"{encoder.name} has no faithful ONNX form. Fit with another backbone.")
     network = onnx.load_from_string(data)
+    widen(network.graph)
     if int8 and not is_int8:
         _pack_weights(network.graph)
     return network

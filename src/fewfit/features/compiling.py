@@ -16,7 +16,7 @@ from fewfit.progress import log
 if TYPE_CHECKING:
     from fewfit.backbones.backbone import Backbone
 
-_VERSION = 1  # of taps, rounding and tracing: a change makes stored encoders stale
+_VERSION = 2  # of taps, rounding and tracing: a change makes stored encoders stale
 
 
 def prepare_encoder(what: Any, *, size: int | None = None, precision: str = "auto") -> Encoder:
@@ -46,6 +46,7 @@ def compile_encoder(backbone: "Backbone", precision: str = "auto") -> Encoder:
     from fewfit.backbones.packing import pack, unpack
     from fewfit.backbones.storage import save_backbone
     from fewfit.features import int8
+    from fewfit.features.halving import halved
     from fewfit.features.pooling import find_taps
     from fewfit.features.tracing import trace
 
@@ -72,7 +73,7 @@ def compile_encoder(backbone: "Backbone", precision: str = "auto") -> Encoder:
     with tempfile.TemporaryDirectory() as folder:
         save_backbone(ours, Path(folder), packed)
         files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
-    files |= {GRAPH_FILE: graph} if graph else {}
+    files |= {GRAPH_FILE: graph if as_int8 else halved(graph)} if graph else {}
     record = {
         "spec": backbone.spec,
         "taps": taps,

@@ -27,7 +27,10 @@ def trace(backbone: Backbone, taps: Sequence[Tap], *, as_int8: bool) -> bytes | 
     try:
         images = normalise(torch.from_numpy(pixels), backbone.preprocessing)
         network = int8.rewritten(backbone.network, images) if as_int8 else backbone.network
-        data = _export(Pooled(Backbone(network, backbone.spec), taps).eval(), pixels[:1])
+        pooled = Pooled(Backbone(network, backbone.spec), taps).eval()
+        # Weights with BatchNorm folded in would not fit 16 bits. ONNX Runtime folds it on opening.
+        normalised = any(isinstance(layer, torch.nn.BatchNorm2d) for layer in pooled.modules())
+        data = _export(pooled, pixels[:1], folded=as_int8 or not normalised)
         graph = Graph(data, backbone.name)
         found = np.stack([graph.run(image, alone=True)[0] for image in pixels])
     except Exception as error:  # the exporter's failures share no type
@@ -37,7 +40,7 @@ def trace(backbone: Backbone, taps: Sequence[Tap], *, as_int8: bool) -> bytes | 
     return data if ((found * expected).sum(1) >= _MIN_COSINE[as_int8] * lengths).all() else None
 
 
-def _export(network: Pooled, pixels: np.ndarray) -> bytes:
+def _export(network: Pooled, pixels: np.ndarray, *, folded: bool) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
@@ -50,6 +53,7 @@ def _export(network: Pooled, pixels: np.ndarray) -> bytes:
             output_names=["features"],
             dynamic_axes={INPUT: {0: "batch"}, "features": {0: "batch"}},
             opset_version=OPSET,
+            do_constant_folding=folded,
             dynamo=False,
         )
     return file.getvalue()
