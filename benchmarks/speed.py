@@ -1,68 +1,37 @@
-"""Whole-process time of fewfit beside the expert recipe, each run with an empty feature cache.
+"""Whole-process time of `fit` and `predict` beside the expert recipe, with an empty feature cache.
 
-    python benchmarks/speed.py TRAIN NEW [NEW ...] [--backbone NAME] [--repeats 3]
+    python benchmarks/speed.py TRAIN NEW [NEW ...] [--default] [--repeats 3]
 
-TRAIN is a folder of class folders, and each NEW a folder of images to label.
+TRAIN is a folder of class folders, and each NEW a folder of images to label. Both sides run
+DINOv2-S; with --default, fewfit runs the networks that it would choose.
 """
 
 import argparse
-import os
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from fewfit.hardware import processor
+from timing import FEWFIT, Race, count_images, in_python, run, script
 
-RECIPE = [sys.executable, Path(__file__).with_name("recipe.py")]
-FEWFIT = [sys.executable, "-m", "fewfit"]
-IN_PYTHON = [
-    sys.executable,
-    "-c",
-    "import fewfit, sys; fewfit.load(sys.argv[1]).label(sys.argv[2])",
-]
-
-
-def run(command: list) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"FEWFIT_CACHE": cache, "HF_HUB_DISABLE_TELEMETRY": "1"}
-        start = time.perf_counter()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        _, status, usage = os.wait4(subprocess.Popen(command, env=environment, **quiet).pid, 0)
-        if status:
-            sys.exit(f"Failed: {' '.join(map(str, command))}")
-        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        return time.perf_counter() - start, megabytes
-
-
-def compare(job: str, commands: dict[str, list], repeats: int) -> None:
-    """The first command is the baseline. They take turns, so that a slow spell hits all alike."""
-    rounds = [{name: run(command) for name, command in commands.items()} for _ in range(repeats)]
-    seconds = {name: statistics.median(each[name][0] for each in rounds) for name in commands}
-    for name in commands:
-        speed, memory = next(iter(seconds.values())) / seconds[name], rounds[0][name][1]
-        print(f"| {job} | {name} | {seconds[name]:.2f} | {speed:.2f} | {memory:.0f} |", flush=True)
+RECIPE, SMALL = script("recipe.py"), "vit_small_patch14_dinov2.lvd142m"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train", type=Path)
     parser.add_argument("new", type=Path, nargs="+")
-    parser.add_argument("--backbone", default="vit_small_patch14_dinov2.lvd142m")
+    parser.add_argument("--default", action="store_true")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--also", nargs="*", choices=["python", "export"], default=[])
     options = parser.parse_args()
-    print(f"{processor()}\n\n| Job | How | Seconds | Speed | Peak MB |\n|---|---|---|---|---|")
-    compare("--help", {"fewfit": [*FEWFIT, "--help"]}, 9)
+    race, train = Race([SMALL], options.repeats), options.train
+    gflop = 0 if options.default else race.gflops[0]
     with tempfile.TemporaryDirectory() as scratch:
         head, model, onnx = (Path(scratch, name) for name in ("head.npz", "model", "model.onnx"))
-        fit = [*FEWFIT, "fit", options.train, "-o", model, "--backbone", options.backbone]
+        network = [] if options.default else ["--backbone", SMALL]
+        fit = [*FEWFIT, "fit", train, "-o", model, *network]
         run(fit)  # downloads and compiles, once for a machine
-        theirs = [*RECIPE, "fit", options.train, head]
-        compare(f"fit {options.train.name}", {"recipe": theirs, "fewfit": fit}, options.repeats)
+        commands = {"recipe": [*RECIPE, "fit", train, head], "fewfit": fit}
+        race(f"fit {train.name}", commands, gflop * count_images(train))
         if "export" in options.also:
             run([*FEWFIT, "export", model, "-o", onnx, "--int8"])
         for new in options.new:
@@ -70,11 +39,11 @@ def main() -> None:
             commands = {
                 "recipe": [*RECIPE, "predict", head, new, Path(scratch, "theirs.csv")],
                 "fewfit": [*FEWFIT, "predict", model, new, *output],
-                "python": [*IN_PYTHON, model, new],
+                "python": in_python("fewfit.load({}).label({})", model, new),
                 "export": [*FEWFIT, "predict", onnx, new, *output],
             }
             chosen = {name: commands[name] for name in ["recipe", "fewfit", *options.also]}
-            compare(f"predict {new.name}", chosen, options.repeats)
+            race(f"predict {new.name}", chosen, gflop * count_images(new))
 
 
 if __name__ == "__main__":
