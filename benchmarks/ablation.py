@@ -15,7 +15,7 @@ from fewfit.classifier import mix, ridge
 from fewfit.datasets.reading import read_data
 from fewfit.features.compiling import prepare_encoder
 from fewfit.metrics.intervals import mean_and_ci95
-from fewfit.workflows.efforts import BASE, MOBILE, SMALL
+from fewfit.workflows.efforts import BASE, MOBILE, SUPERVISED
 from fewfit.workflows.encoding import encode_set
 
 
@@ -36,7 +36,7 @@ def variants(taps: list, first: int, second: int) -> dict:
             patch.object(mix, "_trust", lambda _: 0.35),
         ),
         "The prior, with no learning": (own, patch.object(ridge, "learn_mix", unlearnt)),
-        "DINOv2-S as a third network": (list(range(len(taps))), same),
+        "ConvNeXt-T as a third network": (list(range(len(taps))), same),
     }
 
 
@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("--shots", type=int, nargs="+", default=[1, 5])
     parser.add_argument("--draws", type=int, default=5)
     options = parser.parse_args()
-    encoders = [prepare_encoder(network.name) for network in (BASE, MOBILE, SMALL)]
+    encoders = [prepare_encoder(network.name) for network in (BASE, MOBILE, SUPERVISED)]
     taps = [tap for encoder in encoders for tap in encoder.record.taps]
     owners = np.repeat(np.arange(len(taps)), [tap.width for tap in taps])
     errors = defaultdict(lambda: defaultdict(list))

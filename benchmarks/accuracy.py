@@ -3,7 +3,7 @@
     python benchmarks/accuracy.py TASKS --shots 1 5 10 --draws 5 [--effort fast] [--trust]
 
 A task is a folder of class folders. A draw trains on some images of each class and tests on the
-rest. Intervals are 95%, over draws of the mean of the tasks.
+rest. Intervals are 95%, over draws of the mean of the tasks; with one draw, over the tasks.
 """
 
 import argparse
@@ -93,6 +93,11 @@ def measure(tasks: dict[str, list[Path]], shots: int, options) -> dict[str, np.n
                 "baseline error": 100 * (theirs != labels[test]).mean(),
                 "fewfit error": 100 * (labels[test] != [r.label for r in results]).mean(),
             }
+            if options.against:
+                other = fewfit.fit([paths[i] for i in train], labels[train], effort=options.against)
+                wrong = labels[test] != other.predict([paths[i] for i in test])
+                found[f"{options.against} error"] = 100 * wrong.mean()
+                found[f"less {options.against}"] = found["fewfit error"] - 100 * wrong.mean()
             if options.trust:
                 found |= trust(model, results, labels[test], strangers, random)
             for name, value in found.items():
@@ -107,6 +112,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--effort", default="balanced")
+    parser.add_argument("--against", help="another effort to score on the same draws")
     parser.add_argument("--backbone", action="append")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--time-limit", type=float)
@@ -119,7 +125,7 @@ def main() -> None:
         ours, theirs = figures["fewfit error"], figures["baseline error"]
         print(f"\n| {shots}-shot, % | {' | '.join(tasks)} | mean |\n" + "|---" * (len(tasks) + 2))
         for name, values in {**figures, "paired difference": ours - theirs}.items():
-            mean, half = mean_and_ci95(values.mean(axis=0))
+            mean, half = mean_and_ci95(values.mean(axis=0) if options.draws > 1 else values)
             cells = " | ".join(f"{value:.1f}" for value in values.mean(axis=1))
             print(f"| {name} | {cells} | {mean:.2f} ± {half:.2f} |")
         print(f"\nError over the baseline's: {ours.mean() / theirs.mean():.3f}", flush=True)
