@@ -157,6 +157,23 @@ def test_a_table_beside_folders_counts_only_if_it_says_more(labels, expected, ma
     assert read_labelled(tmp_path).train.labels == tuple(expected)
 
 
+def test_tables_that_only_index_the_class_folders_of_splits_are_passed_over(make_files, tmp_path):
+    for split, (one, two) in {"train": "ab", "val": "cd", "test": "ef"}.items():
+        make_files(tmp_path, f"{split}/{one}/1.png", f"{split}/{two}/2.png")
+        (tmp_path / f"{split}.csv").write_text(f"filename,label\n1.png,{one}\n2.png,{two}\n")
+    data = read_labelled(tmp_path)
+    assert data.train.labels + data.val.labels + data.test.labels == tuple("abcdef")
+    (tmp_path / "train.csv").write_text("filename,label\n1.png,b\n2.png,a\n")
+    with pytest.raises(InputError, match="Give paths relative to the table"):
+        read_labelled(tmp_path)
+
+
+def test_a_table_that_labels_a_flat_split_is_read_beside_a_nested_one(make_files, tmp_path):
+    make_files(tmp_path, "train/1.png", "train/2.png", "val/a/3.png", "val/b/4.png")
+    (tmp_path / "train.csv").write_text("filename,label\n1.png,b\n2.png,a\n")
+    assert read_labelled(tmp_path).train.labels == ("b", "a")
+
+
 def test_a_table_of_paths_alone_lists_images_to_predict(home):
     (home / "new.csv").write_text("path\nimg/2.png\nimg/gone.png\n")
     assert list(find_images(home / "new.csv")) == [home / "img/2.png", home / "img/gone.png"]

@@ -130,7 +130,7 @@ def _adds_to_folders(table: Table) -> bool:
         if label and label not in map(class_name, parts):
             labels[tuple(parts)].add(label)
             folders.add(parts[-1] if parts else "")
-    if set(labels) == {()} and labels[()] <= _folder_names(table):
+    if set(labels) == {()} and (labels[()] <= _folder_names(table) or _repeats_split(table)):
         return False
     mixed = any(len(found) > 1 for found in labels.values())
     named = set().union(*labels.values())
@@ -142,8 +142,23 @@ def _folder_names(table: Table) -> set[str]:
     return {class_name(folder.name) for folder in entries(table.location.parent).folders}
 
 
+def _repeats_split(table: Table) -> bool:
+    """Whether bare names have the labels of their folders: in `val/` for `val.csv`, else train."""
+    split, homes = _named_split(table) or "train", defaultdict(set)
+    for folder in entries(table.location.parent).folders:
+        for child in entries(folder).folders if split_name(folder.name) == split else ():
+            for file in entries(child).files:
+                homes[file.name].add(class_name(child.name))
+    found = [record for record in table.records if record.path in homes]
+    return bool(found) and all(class_name(record.label) in homes[record.path] for record in found)
+
+
+def _named_split(table: Table) -> str | None:
+    return split_name(PurePath(table.location.name).stem)
+
+
 def _list_tables(folder: _Folder, tables: list[Table], listing: Listing, split: str | None) -> None:
-    splits = [split or split_name(PurePath(table.location.name).stem) for table in tables]
+    splits = [split or _named_split(table) for table in tables]
     if len(tables) > 1 and (split or not all(splits)):
         names = " and ".join(table.location.name for table in tables)
         raise InputError(f"{folder.location} holds the label tables {names}. Give one of them.")
