@@ -72,6 +72,21 @@ def test_the_time_limit_ends_the_views_after_a_whole_round(photos, best, monkeyp
     assert best(photos, time_limit=1000).settings["views"] == 2
 
 
+def test_the_time_limit_allows_for_the_heads_that_views_make_slower(photos, best, monkeypatch):
+    width = best(photos).memory.features.shape[1]
+    monkeypatch.setattr(viewing, "cores", lambda: 1)
+    # A second for each pair of pictures: 900 with one view of the 15 images, and 2,025 with two.
+    monkeypatch.setattr(viewing, "_HEAD_CORE_SECONDS", 1 / width)
+    assert best(photos, time_limit=2000).settings["views"] == 1
+
+
+def test_teaching_past_the_most_images_drops_the_views(photos, best, make_photos, monkeypatch):
+    model = best(photos)
+    monkeypatch.setattr("fewfit.workflows.teach.MOST_IMAGES", 15)
+    assert fewfit.teach(model, photos).settings["views"] == 3
+    assert fewfit.teach(model, make_photos(photos, 1, seed=1)).settings["views"] == 0
+
+
 def test_views_that_look_like_another_class_are_left_out(photos, best, monkeypatch):
     def recoloured(pixels, random):
         return np.roll(pixels, 1, axis=2)

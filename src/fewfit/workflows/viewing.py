@@ -12,6 +12,7 @@ from fewfit.errors import InputError, UnreadableImageError
 from fewfit.evaluation.calibration import fit_sharpness, softmax
 from fewfit.evaluation.folds import assign_folds
 from fewfit.features.encoder import Encoder
+from fewfit.hardware import cores
 from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.views import view
@@ -23,7 +24,9 @@ from fewfit.workflows.encoding import EncodedSet, encode_set
 
 _VIEWS = 3
 MOST_IMAGES = 1000  # more than these show enough views of their own
-_CLOSING_SECONDS = 10  # for the head, saving and the report
+_CLOSING_SECONDS = 10  # at least, for the heads, saving and the report
+# The heads of two cross-validations and the last one, for each feature and each pair of pictures.
+_HEAD_CORE_SECONDS, _MOST_HEAD_CORES = 5e-10, 4
 _MARGIN = 1.2  # on the time of a round
 
 
@@ -45,7 +48,7 @@ def with_views(
     if not views.size:
         log.info("The time limit leaves no time for other views of the images.")
     elif _do_harm(encoders, viewed, seed):
-        log.info("Leaving out other views of the images, as they lower the accuracy here.")
+        log.info("Leaving out other views of the images, as they raise the held-out loss.")
         return memory
     else:
         log.info("Learning from other views too, %d of each image.", views.shape[1])
@@ -78,12 +81,19 @@ def embed_views(
     round_seconds = len(images) * latency_ms(encoders, device) / 1000 if deadline else 0
     while len(rounds) < count:
         began = time.monotonic()
-        if deadline and began + _MARGIN * round_seconds + _CLOSING_SECONDS > deadline:
+        closing = _closing_seconds(len(images) * (len(rounds) + 2), encoded.features.shape[1])
+        if deadline and began + _MARGIN * round_seconds + closing > deadline:
             break
         pictures = replace(images, sources=tuple(threaded(drawn, range(len(images)))))
         rounds.append(encode_set(encoders, preprocessing, pictures, device, ray).features)
         round_seconds = time.monotonic() - began
     return np.stack(rounds, axis=1) if rounds else no_views(encoded.features)
+
+
+def _closing_seconds(pictures: int, width: int) -> float:
+    """What follows the views. `pictures` counts the images and their views."""
+    heads = _HEAD_CORE_SECONDS * pictures**2 * width / min(cores(), _MOST_HEAD_CORES)
+    return max(_CLOSING_SECONDS, heads)
 
 
 def _do_harm(encoders: Sequence[Encoder], memory: Memory, seed: int) -> bool:
