@@ -69,6 +69,16 @@ def test_the_test_split_is_scored_without_its_copies_and_never_learnt(cli, make_
     assert (result["images"], result["test"]["images"], result["test"]["accuracy"]) == (12, 6, 1)
 
 
+def test_a_test_split_of_other_classes_is_passed_over_unless_asked_for(cli, make_photos):
+    make_photos(Path("data/train"), 2)
+    make_photos(Path("data/test"), 2, colours={"white": (250, 250, 250)})
+    for command in (["fit", "data", "-o", "model"], ["teach", "model", "data"]):
+        finished = cli(*command, "--json")
+        assert finished.json["test"] is None and "no test figure" in finished.err
+    finished = cli("fit", "data", "-o", "model", "--test", "data/test")
+    assert (finished.status, "matched by name" in finished.err) == (2, True)
+
+
 def test_groups_that_span_classes_leave_every_class_familiar(photos, make_photos):
     paths = sorted(photos.glob("*/*"))
     model = fewfit.fit(paths, [p.parent.name for p in paths], groups=[p.stem for p in paths])

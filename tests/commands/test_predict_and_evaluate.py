@@ -8,6 +8,8 @@ import pytest
 from PIL import Image
 
 import fewfit
+from fewfit.datasets.reading import read_data
+from fewfit.workflows import evaluate, predict
 
 
 @pytest.fixture
@@ -125,3 +127,32 @@ def test_evaluate_leaves_out_the_training_images(cli, model, photos, make_photos
 def test_evaluating_on_other_classes_altogether_is_refused(cli, model, make_photos):
     finished = cli("evaluate", model, make_photos(Path("other"), colours={"Rot": (200, 0, 0)}))
     assert (finished.status, "matched by name" in finished.err) == (2, True)
+
+
+@pytest.fixture
+def replace_model(model, make_photos):
+    """Save a model of other classes over `model`."""
+    colours = {"black": (9, 9, 9), "white": (250, 250, 250)}
+    other = fewfit.fit(make_photos(Path("other"), 2, colours=colours))
+    return lambda: other.save(model)
+
+
+def test_evaluate_outlives_the_models_folder(model, new, replace_model, monkeypatch):
+    monkeypatch.setattr(evaluate, "read_data", lambda *given: replace_model() or read_data(*given))
+    assert fewfit.evaluate(model, new).accuracy == 1
+
+
+def test_a_rerun_takes_no_row_of_a_model_that_was_replaced_as_it_opened(
+    cli, model, new, replace_model, monkeypatch
+):
+    def interrupted(predictions, _):
+        next(predictions)
+        raise KeyboardInterrupt
+
+    opened = predict.as_predictor
+    with monkeypatch.context() as patch:
+        patch.setattr(predict, "as_predictor", lambda *given: (opened(*given), replace_model())[0])
+        patch.setattr(predict, "write_predictions", interrupted)
+        assert cli("predict", model, new, "-o", "labels.csv").status == 130
+    cli("predict", model, new, "-o", "labels.csv")
+    assert {row["label"] for row in rows()} <= {"black", "white"}

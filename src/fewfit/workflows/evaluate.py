@@ -37,12 +37,15 @@ def evaluate(
 
     Classes are matched by name. Files that the model was fitted on are left out.
     """
-    predictor, found = as_predictor(model, device), read_data(data, labels)
+    predictor = as_predictor(model, device)
+    # Read at once: the model's folder may be replaced while the images are listed and hashed.
+    seen, trained = predictor.seen(), predictor.seen_groups()
+    found = read_data(data, labels)
     images = images_to_test(found)
     check_overlap(predictor.names, images)
-    hashes, seen = list(threaded(_short_hash, images.sources)), predictor.seen()
-    trained = predictor.seen_groups() | set(found.train.groups if images is not found.train else ())
-    trained -= {None}
+    hashes = list(threaded(_short_hash, images.sources))
+    if images is not found.train:
+        trained |= {group for group in found.train.groups if group is not None}
     pairs = enumerate(zip(hashes, images.groups, strict=True))
     fresh = [i for i, (digest, group) in pairs if digest not in seen and group not in trained]
     notes = []
@@ -73,7 +76,6 @@ def score_apart(
     """The test figure of a fit, which can also leave out near-copies of its training images."""
     from fewfit.workflows.encoding import encode_set, known_as
 
-    check_overlap(model.names, tests)
     encoded = encode_set(model.encoders, model.preprocessing, tests, model.device)
     _check_any_read(len(encoded.images), encoded.skipped)
     signatures = np.concatenate([training.signatures, encoded.signatures])
@@ -98,6 +100,17 @@ def score_apart(
 
 def images_to_test(found: LabelledData) -> ImageSet:
     return found.test or found.val or found.train
+
+
+def own_tests(found: LabelledData, classes: Sequence[str]) -> ImageSet | None:
+    """The data's test split, unless it has other classes, as a few-shot benchmark's does."""
+    if found.test and set(classes).isdisjoint(found.test.classes):
+        log.warning(
+            "There is no test figure: none of the test classes (%s) is among those to learn.",
+            _some(found.test.classes),
+        )
+        return None
+    return found.test
 
 
 def check_overlap(classes: Sequence[str], tests: ImageSet) -> None:

@@ -23,7 +23,7 @@ from fewfit.images.labelled import LabelledData
 from fewfit.progress import log
 from fewfit.workflows import efforts
 from fewfit.workflows.encoding import check_none_lost, encode_set
-from fewfit.workflows.evaluate import check_overlap, images_to_test, score_apart
+from fewfit.workflows.evaluate import check_overlap, images_to_test, own_tests, score_apart
 from fewfit.workflows.saving import checked_folder, save_with_report
 from fewfit.workflows.viewing import with_views
 
@@ -67,11 +67,11 @@ def fit(
     found = read_data(data, labels, groups)
     images = images_to_learn(found)
     _check_classes(images)
-    tests = found.test
     unlisted: tuple[Skipped, ...] = ()
-    if test is not None:
+    if test is None:
+        tests = own_tests(found, images.classes)
+    else:
         tests, unlisted = images_to_test(given := read_data(test)), given.skipped
-    if tests:
         check_overlap(images.classes, tests)
 
     where, why = resolve_device(device), ""

@@ -61,11 +61,12 @@ def label_files(
     # A table of earlier predictions may since have been corrected by hand.
     if output and output.resolve() in [path.resolve() for path in inputs]:
         raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
+    # Made first, so that a model's rows are never kept under the name of one that replaces it.
+    journal = Journal(_record_file(model), output) if output and not joint else None
     sources, opened = _sources(inputs), _open(model, joint, device)
     rows: list[dict[str, Any]] = []
     with _placed(opened, ray, with_arrays=bool(joint)) as predictor:
-        if output and not joint:
-            journal = Journal(_record_file(model), output)
+        if journal:
             counts = write_predictions(journal.resume(predictor.stream, sources), output)
             journal.discard()
         elif as_rows and not output:
@@ -126,9 +127,9 @@ def _stream(model: Predictor, sources: Iterator[Source], joint: bool | str) -> I
 
 def _record_file(model: Path) -> Path:
     """The file that changes whenever the model does."""
-    if not model.is_dir():
+    if not (model := model.expanduser()).is_dir():
         return model
-    from fewfit.classifier.storage import RECORD_FILE  # loaded already, with the folder
+    from fewfit.classifier.storage import RECORD_FILE  # which an exported file does not need
 
     return model / RECORD_FILE
 

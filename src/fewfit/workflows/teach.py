@@ -17,7 +17,7 @@ from fewfit.images.names import check_spellings
 from fewfit.progress import log
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.encoding import EncodedSet, check_none_lost, encode_set, known_as
-from fewfit.workflows.evaluate import score_apart
+from fewfit.workflows.evaluate import own_tests, score_apart
 from fewfit.workflows.fit import are_integers, images_to_learn, ordered_classes
 from fewfit.workflows.saving import as_classifier, checked_folder, save_with_report
 from fewfit.workflows.viewing import MOST_IMAGES, embed_views
@@ -77,9 +77,10 @@ def teach(
     taught = learn(old.encoders, old.preprocessing, names, memory, sources, settings)
     taught.device, taught.integer_labels = old.device, integers
     assert taught.record
+    tests = own_tests(found, names)
     taught.record = replace(
         taught.record,
-        test=score_apart(taught, new, found.test) if found.test else None,
+        test=score_apart(taught, new, tests) if tests else None,
         skipped=found.skipped + new.skipped,
         embedded=new.embedded,
     )
