@@ -14,7 +14,7 @@ from fewfit.classifier.classifier import FitRecord
 from fewfit.classifier.ridge import fit_head
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.report.model import evaluation_report, fit_report
-from fewfit.report.model_curve import learning_curve
+from fewfit.report.model_curve import Curve, learning_curve
 from fewfit.report.model_findings import find
 
 SCRIPT = "<script>alert(1)<img src=x>"
@@ -176,3 +176,16 @@ def test_the_curve_rises_where_more_images_help(tiny_model):
 def test_copies_do_not_lengthen_the_curve(tiny_model):
     assert learning_curve(with_noisy_features(tiny_model, 4, copies=5)).shots[-1] == 3
     assert learning_curve(with_noisy_features(tiny_model, 2, copies=5)) is None
+
+
+def test_the_best_effort_shows_its_views_and_is_not_told_to_try_a_higher_one(
+    flawed, tiny_encoder, monkeypatch
+):
+    flat = Curve(shots=(1, 2), accuracies=(0.8, 0.8), classes=3, is_whole=True)
+    monkeypatch.setattr("fewfit.report.model.learning_curve", lambda _: flat)
+    plain, best = (
+        Page(fit_report(fewfit.fit(flawed, backbone=tiny_encoder, effort=effort), "model")).text
+        for effort in ("fast", "best")
+    )
+    assert "a higher --effort" in plain and "ther views" not in plain
+    assert "a higher --effort" not in best and "3 of each training image" in best

@@ -9,11 +9,12 @@ import numpy as np
 from fewfit.classifier import checks
 from fewfit.classifier.classifier import Classifier
 from fewfit.evaluation.held_out import Evaluation
-from fewfit.files import check_output, replacing_file
+from fewfit.files import check_output
 from fewfit.images.sources import Source
 from fewfit.report.model_curve import learning_curve
 from fewfit.report.model_findings import find
 from fewfit.report.model_pictures import Picture, fill_addresses
+from fewfit.report.pages import render_page, write_page
 from fewfit.runtime.exported import Exported
 from fewfit.runtime.predictor import UNSURE_BELOW, Predictor
 
@@ -27,23 +28,22 @@ def check_report_output(path: Path) -> None:
 
 def write_report(path: Path, page: str) -> None:
     check_report_output(path)
-    with replacing_file(path) as staged:
-        # A file's name need not be valid Unicode.
-        staged.write_text(page, encoding="utf-8", errors="backslashreplace")
+    write_page(path, page)
 
 
 def fit_report(model: Classifier, title: str) -> str:
     """The page for a model that has just been fitted or taught."""
     record, memory = model.record, model.memory
     assert record
-    test = record.test
+    test, caveat = record.test, model.settings.get("estimate_note")
+    notes = (*record.notes, caveat) if caveat and model.estimate else record.notes
     return _render(
         model,
         record.validation or test,
         _samples(record.sources, memory.names, memory.labels),
         title=title,
         test=test if record.validation else None,
-        notes=record.notes + (test.notes if test else ()),
+        notes=notes + (test.notes if test else ()),
         skipped=record.skipped + (test.skipped if test else ()),
         conflicts=checks.conflicts(model),
     )
@@ -69,21 +69,13 @@ def _render(
     samples: list[tuple[Picture, Picture]],
     **values: Any,
 ) -> str:
-    import jinja2
-
     findings = find(model, evaluation) if evaluation else None
     pictures = [picture for pair in samples for picture in pair]
     fill_addresses(pictures + (findings.pictures() if findings else []), model.preprocessing)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fewfit.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(percent=_percent, counted=_counted)
     fitted = model if isinstance(model, Classifier) else None
-    return environment.get_template("model.html").render(
+    return render_page(
+        "model.html",
+        {"percent": _percent, "counted": _counted},
         generator=_GENERATOR,
         model=model,
         fitted=fitted,

@@ -3,12 +3,10 @@
 from collections import Counter
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from fewfit.backbones import catalogue
-from fewfit.files import replacing_file
 from fewfit.report.comparison import charts, text
 from fewfit.report.comparison.rows import AVERAGE, COLUMNS, Comparison, Row
+from fewfit.report.pages import render_page, write_page
 from fewfit.runtime.table import table_writer
 
 RESULTS_FILE, TRIALS_FILE, REPORT_FILE = "results.csv", "trials.csv", "report.html"
@@ -29,10 +27,7 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
                 write_row(
                     [*(getattr(row, name) for name in _OF_ROW), number, *own, " ".join(rates)]
                 )
-    page = render(comparison)
-    with replacing_file(folder / REPORT_FILE) as staged:
-        # A folder's name need not be valid Unicode.
-        staged.write_text(page, encoding="utf-8", errors="backslashreplace")
+    write_page(folder / REPORT_FILE, render(comparison))
 
 
 def render(comparison: Comparison) -> str:
@@ -53,15 +48,9 @@ def render(comparison: Comparison) -> str:
         }
         for method, rows in by_method.items()
     }
-    environment = Environment(
-        loader=PackageLoader("fewfit.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"amount": text.amount, "count": text.count, "marks": text.marks}
-    return environment.get_template("comparison.html").render(
+    return render_page(
+        "comparison.html",
+        {"amount": text.amount, "count": text.count, "marks": text.marks},
         comparison=comparison,
         titles=titles,
         entries=entries,
