@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 
@@ -61,7 +62,6 @@ def test_corrections_survive_a_restart_and_touch_neither_photos_nor_model(
         ] * 2
         assert client.post("/save").json()["labelling"]["unsaved"] == 0
     assert fewfit.load(saved).predict(unlabelled / "yellow" / "7-5.png") == ["yellow"]
-    assert "the hard ones" in (tmp_path / "model.report.html").read_text("utf-8")
     assert not list(Corrections(saved).folder.glob("dropped/*"))
 
 
@@ -74,6 +74,41 @@ def test_a_model_that_changed_on_disk_is_not_overwritten(serving, saved, unlabel
         assert client.get("/state").json()["labelling"]["unlearnt"] == 1
         assert client.post("/save").is_success
     assert {"crimson", "yellow"} <= set(fewfit.load(saved).classes)
+
+
+def test_a_model_that_changes_while_the_server_starts_is_not_overwritten(
+    serving, saved, unlabelled, monkeypatch
+):
+    def taught_meanwhile(_):
+        fewfit.teach(saved, [unlabelled / "red" / "7-0.png"], ["crimson"], output=saved)
+
+    monkeypatch.setattr("fewfit.web.server.warm_up", taught_meanwhile)
+    with serving(saved, unlabelled) as client:
+        label(client, "yellow/7-0.png", "yellow")
+        assert client.post("/save").status_code == 400
+    assert "crimson" in fewfit.load(saved).classes
+
+
+def test_a_model_labelled_on_the_page_keeps_saying_that_its_estimate_is_low(
+    serving, saved, unlabelled, tmp_path
+):
+    with serving(saved, unlabelled) as client:
+        assert label(client, "yellow/7-0.png", "yellow").json()["estimate_note"] is None
+        assert "too low" in client.post("/save").json()["estimate_note"]
+    record = json.loads((saved / "model.json").read_text("utf-8"))
+    assert record["format"] == 1 and "too low" in record["settings"]["estimate_note"]
+    fewfit.teach(saved, [unlabelled / "red" / "7-0.png"], ["red"], output=tmp_path / "later")
+    for name in ("model", "later"):
+        assert (tmp_path / f"{name}.report.html").read_text("utf-8").count("too low") == 1
+
+
+def test_the_seed_chooses_among_too_many_images(serving, saved, unlabelled, monkeypatch):
+    monkeypatch.setattr("fewfit.workflows.unlabelled.MOST_IMAGES", 4)
+    taken = []
+    for seed in (0, 0, 1):
+        with serving(saved, unlabelled, seed=seed) as client:
+            taken.append(set(listed(client, "all")))
+    assert len(taken[0]) == 4 and taken[0] == taken[1] != taken[2]
 
 
 def test_a_label_never_passes_to_another_picture_of_the_same_name(serving, saved, unlabelled):

@@ -43,6 +43,7 @@ def serve(
         predict_only=predict_only,
         host=host,
         port=port,
+        seed=seed,
         device=device,
         announce=announce,
     )

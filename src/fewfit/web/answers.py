@@ -58,6 +58,7 @@ class State(BaseModel):
     name: str
     classes: list[str]
     estimate: Estimate | None
+    estimate_note: str | None = Field(description="Why the estimate is probably too low, if so.")
     labelling: Progress | None = Field(description="Null where the server only predicts.")
 
 
@@ -99,7 +100,7 @@ def picture_address(labelling: Labelling | None, digest: str) -> str | None:
 
 
 def state(name: str, model: Predictor, labelling: Labelling | None) -> State:
-    progress = None
+    progress, fitted = None, model if isinstance(model, Classifier) else None
     if labelling:
         pool = labelling.unlabelled
         progress = Progress(
@@ -115,6 +116,7 @@ def state(name: str, model: Predictor, labelling: Labelling | None) -> State:
     return State(
         name=class_name(name),
         classes=labelling.classes if labelling else list(model.names),
-        estimate=model.estimate if isinstance(model, Classifier) else None,
+        estimate=fitted.estimate if fitted else None,
+        estimate_note=fitted.settings.get("estimate_note") if fitted else None,
         labelling=progress,
     )

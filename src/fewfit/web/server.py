@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.errors import InputError
-from fewfit.workflows.labelling import Labelling
+from fewfit.workflows.labelling import Labelling, stamp_of
 from fewfit.workflows.saving import load
 from fewfit.workflows.serving import warm_up
 
@@ -29,12 +29,15 @@ def open_app(
     photos: Path | None = None,
     predict_only: bool = False,
     token: str | None = None,
+    seed: int = 0,
     device: str = "auto",
 ) -> "FastAPI":
     """The ASGI application. Without a token it answers only under a loopback name."""
     _check_extra()
     from fewfit.web.app import build_app
 
+    folder = model.expanduser().absolute()
+    stamp = stamp_of(folder)
     opened, labelling = load(model, device=device), None
     if (images or photos) and (predict_only or not isinstance(opened, Classifier)):
         raise InputError(
@@ -43,7 +46,7 @@ def open_app(
         )
     warm_up(opened)
     if isinstance(opened, Classifier) and not predict_only:
-        labelling = Labelling(opened, model.expanduser().absolute(), images, photos)
+        labelling = Labelling(opened, folder, stamp, images, photos, seed)
     return build_app(model.resolve().name, opened, labelling, token)
 
 
@@ -65,6 +68,7 @@ def serve(
     predict_only: bool = False,
     host: str = "127.0.0.1",
     port: int = 8000,
+    seed: int = 0,
     device: str = "auto",
     announce: Callable[[str, str | None], None],
 ) -> None:
@@ -75,7 +79,13 @@ def serve(
     token = token_for(host)
     with _listen(host, port) as listener:
         app = open_app(
-            model, images, photos=photos, predict_only=predict_only, token=token, device=device
+            model,
+            images,
+            photos=photos,
+            predict_only=predict_only,
+            token=token,
+            seed=seed,
+            device=device,
         )
         name = socket.gethostname() if host in ("0.0.0.0", "::") else host
         name = f"[{name}]" if ":" in name else name

@@ -33,13 +33,20 @@ class Labelling:
     """Images are known by their content hash. Safe on threads.
 
     `model` is always the saved model taught all the labels at once, so any label can be undone.
+    `stamp` is the folder's from before `saved` was read, so that no later model is saved over.
     """
 
     def __init__(
-        self, saved: Classifier, folder: Path, images: Path | None, photos: Path | None
+        self,
+        saved: Classifier,
+        folder: Path,
+        stamp: str,
+        images: Path | None,
+        photos: Path | None,
+        seed: int,
     ) -> None:
         self.model = self._saved = saved
-        self.folder, self._stamp = folder, _stamp(folder)
+        self.folder, self._stamp = folder, stamp
         self.corrections = Corrections(folder)
         self.missing = 0  # labelled images that the last refit could not find
         self._learnt: dict[str, str] = {}
@@ -47,7 +54,7 @@ class Labelling:
         self._fitting = threading.RLock()
         # Now, so that the first refit is quick and a server's limit on BLAS threads covers SciPy.
         import_module("scipy.optimize")
-        self.unlabelled = Unlabelled(saved, images, photos)
+        self.unlabelled = Unlabelled(saved, images, photos, seed)
         if self.labels:
             self._restore()
 
@@ -126,12 +133,13 @@ class Labelling:
             if labels and labels != self._learnt:
                 photos = FitRecord(tuple(map(self.source, saved.memory.hashes)))
                 images = [sources[digest] for digest in labels]
-                model = teach(replace(saved, record=photos), images, list(labels.values()))
+                # Settings are saved with a model, and pass to any that is taught from it.
+                settings = {**saved.settings, "estimate_note": _HARD_NOTE}
+                start = replace(saved, record=photos, settings=settings)
+                model = teach(start, images, list(labels.values()))
                 # A file may have changed since it was labelled, and is then another picture.
                 if lost := labels.keys() - set(model.memory.hashes):
                     raise self._changed(lost)
-                assert model.record
-                model.record = replace(model.record, notes=(*model.record.notes, _HARD_NOTE))
                 self.model = model
             elif not labels:
                 self.model = saved
@@ -143,13 +151,13 @@ class Labelling:
             self.refit()
             if not self._learnt:
                 return
-            if _stamp(self.folder) != self._stamp:
+            if stamp_of(self.folder) != self._stamp:
                 raise InputError(
                     f"{self.folder} has changed since it was opened, so it is left as it is. "
                     "Start `fewfit serve` again: your labels are kept."
                 )
             save_with_report(self.model, self.folder)
-            self._saved, self._stamp = self.model, _stamp(self.folder)
+            self._saved, self._stamp = self.model, stamp_of(self.folder)
             with self.corrections.editing() as record:
                 for digest, label in self._learnt.items():
                     if digest in record.labels and record.labels[digest].label == label:
@@ -183,7 +191,7 @@ class Labelling:
         return name
 
 
-def _stamp(folder: Path) -> str:
+def stamp_of(folder: Path) -> str:
     """Changes with the model, since its record holds the checksums of all else."""
     record = folder / RECORD_FILE
     return hashlib.sha256(record.read_bytes()).hexdigest()[:16] if record.is_file() else ""

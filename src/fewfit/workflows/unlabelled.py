@@ -23,10 +23,12 @@ MOST_IMAGES = 10_000  # their features stay in memory
 class Unlabelled:
     """`hashes` grows as images are embedded, and `features` has a row for each by then."""
 
-    def __init__(self, model: Classifier, images: Path | None, photos: Path | None) -> None:
+    def __init__(
+        self, model: Classifier, images: Path | None, photos: Path | None, seed: int
+    ) -> None:
         self._waiting, self._photos = _listed(images), _listed(photos)
         # In a random order, the first suggestions already speak for the whole folder.
-        random.Random(model.settings["seed"]).shuffle(self._waiting)
+        random.Random(seed).shuffle(self._waiting)
         if len(self._waiting) > MOST_IMAGES:
             log.info("Taking %d of the %d images, at random.", MOST_IMAGES, len(self._waiting))
             del self._waiting[MOST_IMAGES:]

@@ -49,10 +49,11 @@ function show(fresh) {
   classes = [...new Set([...classes, ...state.classes])].filter((name) => state.classes.includes(name));
   const free = [..."1234567890"].filter((key) => !classes.includes(key));
   keys = new Map(classes.map((name) => [name, /^\d$/.test(name) ? name : free.shift()]));
-  const { estimate, labelling } = state;
+  const { estimate, estimate_note, labelling } = state;
   $("name").textContent = state.name;
   $("estimate").textContent = `${classes.length} classes` + (estimate
-    ? ` · about ${percent(estimate.accuracy)} right (${percent(estimate.low)} to ${percent(estimate.high)})` : "");
+    ? ` · about ${percent(estimate.accuracy)} right (${percent(estimate.low)} to ${percent(estimate.high)})${estimate_note ? ", probably more" : ""}` : "");
+  $("estimate").title = estimate_note ?? "";
   document.body.classList.toggle("can-teach", Boolean(labelling));
   if (!labelling) return;
   document.body.classList.toggle("has-folder", labelling.images > 0);
