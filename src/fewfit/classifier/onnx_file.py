@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.space import EPSILON
-from fewfit.errors import FewfitError
+from fewfit.errors import FewfitError, InputError
 from fewfit.features.encoder import GRAPH_FILE, Encoder
 from fewfit.features.halving import widen
 from fewfit.runtime.exported import FORMAT, PRODUCER, Metadata
@@ -103,6 +103,11 @@ def _network(encoder: Encoder, int8: bool) -> onnx.ModelProto:
     """The encoder's own graph where that is of the kind wanted, and otherwise a new trace."""
     data, is_int8 = encoder.files.get(GRAPH_FILE), encoder.record.precision == "int8"
     if is_int8 and not int8:
+        if encoder.record.spec.library == "custom":
+            raise InputError(
+                f"{encoder.name} is your own module, which this model keeps only as an int8 graph. "
+                "Export with --int8, or fit with --precision float32."
+            )
         from fewfit.features.tracing import trace
 
         data = trace(encoder.backbone(), encoder.record.taps, as_int8=False)

@@ -46,9 +46,7 @@ def export(
     path = Path(output).expanduser()
     check_output(path, _is_export, "model file")
     original = replace(as_classifier(model), device="cpu")
-    images = _sample_photos() + list(
-        islice(find_images([] if check is None else check), _MOST_OWN_IMAGES)
-    )
+    images = _sample_photos() + ([] if check is None else _own_images(original, check))
     data = build_model(original, int8=int8).SerializeToString()
     with replacing_file(path) as staged:
         staged.write_bytes(data)
@@ -75,6 +73,15 @@ def _compare(
         )
     same = (expected.argmax(axis=1) == found.argmax(axis=1)).mean()
     return Export(size_mb, len(moved), float(same), float(moved.mean()), float(moved.max()))
+
+
+def _own_images(model: Classifier, check: Any) -> list[Source]:
+    """A check that was asked for must not pass on the sample photos alone."""
+    found = list(model.stream(islice(find_images(check), _MOST_OWN_IMAGES)))
+    if all(each.label is None for each in found):
+        example = f" ({found[0].path or 'the first'}: {found[0].reason})" if found else ""
+        raise InputError(f"--check gives no readable image{example}. Check the path.")
+    return [each.source for each in found]
 
 
 def _sample_photos() -> list[Source]:
