@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from fewfit import InputError
 from fewfit.estimator import FewfitClassifier
+from fewfit.progress import log
 
 Colour = enum.Enum("Colour", "BLUE GREEN RED")
 
@@ -70,3 +71,16 @@ def test_flat_rows_and_missing_labels_are_refused(estimator, paths):
         estimator.fit(np.zeros((4, 64)), [0, 0, 1, 1])
     with pytest.raises(InputError, match="missing"):
         estimator.fit(paths[:3], [0.0, 1.0, float("nan")])
+
+
+@pytest.mark.parametrize("y", [None, [["a"], ["b"]]])
+def test_labels_that_are_not_one_for_each_image_are_refused(estimator, paths, y):
+    with pytest.raises(InputError, match="one label for each image"):
+        estimator.fit(paths[:2], y)
+
+
+def test_an_unreadable_row_is_not_left_out_in_silence(estimator, paths, monkeypatch):
+    warned = []
+    monkeypatch.setattr(log, "warning", lambda text, *values: warned.append(text % values))
+    estimator.fit([*paths, "mistyped.jpg"], [*(path.parent.name for path in paths), "red"])
+    assert len(warned) == 1 and "mistyped.jpg" in warned[0]

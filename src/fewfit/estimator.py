@@ -1,5 +1,6 @@
 """`fewfit.fit` as a scikit-learn classifier."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from fewfit.errors import InputError
 from fewfit.images.arrays import as_array
 from fewfit.images.names import check_spellings, class_name
+from fewfit.progress import log
 from fewfit.workflows.fit import fit
 
 
@@ -41,6 +43,12 @@ class FewfitClassifier(ClassifierMixin, BaseEstimator):
         names = _names(classes)
         labels = [names[position] for position in positions]
         self.model_ = fit(_images(X), labels, groups=groups, **self.get_params(deep=False))
+        assert self.model_.record
+        if skipped := self.model_.record.skipped:
+            path, reason = skipped[0].path, skipped[0].reason
+            log.warning(
+                "Left out %d of X as unreadable, such as %s: %s", len(skipped), path, reason
+            )
         self.classes_, self.estimate_ = classes, self.model_.estimate
         self._columns = [self.model_.names.index(name) for name in names]
         return self
@@ -85,7 +93,9 @@ def _distinct(y: Any) -> tuple[np.ndarray, list[int]]:
     if hasattr(y, "__array__"):
         labels = column_or_1d(as_array(y), warn=True)
     else:
-        y = list(y)
+        y = list(y) if isinstance(y, Iterable) else None
+        if y is None or not all(isinstance(label, Hashable) for label in y):
+            raise InputError("y must hold one label for each image, such as a name or a number.")
         # NumPy would make text of mixed labels, and rows of tuples.
         is_plain = len(set(map(type, y))) == 1 and np.isscalar(y[0])
         labels = np.array(y) if is_plain else np.fromiter(y, object)
