@@ -6,7 +6,7 @@ import os
 import stat
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -81,6 +81,13 @@ def content_hash(source: Source) -> str:
                 while chunk := file.read(1 << 20):
                     digest.update(chunk)
     return digest.hexdigest()[:32]
+
+
+def hash_of(source: Source) -> str:
+    """Empty for a file that cannot be read."""
+    with suppress(UnreadableImageError):
+        return content_hash(source)
+    return ""
 
 
 @contextmanager

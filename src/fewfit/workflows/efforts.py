@@ -56,6 +56,11 @@ class Limits:
                 raise InputError(f"{option} is {value}. Give a number above 0, or leave it out.")
 
 
+def check_size(size: int | None) -> None:
+    if size is not None and not 16 <= size <= 2048:
+        raise InputError(f"--size is {size}. Give 16 to 2048 pixels, or leave it out.")
+
+
 def choose_networks(
     effort: str, images: int, limits: Limits, device: str, precision: str
 ) -> tuple[list[Encoder], str]:

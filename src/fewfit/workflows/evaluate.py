@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +9,12 @@ import numpy as np
 
 from fewfit.classifier.memory import short_name
 from fewfit.datasets.reading import read_data
-from fewfit.errors import InputError, UnreadableImageError
+from fewfit.errors import InputError
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.images.copies import copy_groups
 from fewfit.images.imageset import ImageSet, Skipped
 from fewfit.images.labelled import LabelledData
-from fewfit.images.sources import Source, content_hash
+from fewfit.images.sources import hash_of
 from fewfit.progress import log, progress
 from fewfit.runtime.batching import threaded
 from fewfit.runtime.predictor import SEEN_DIGITS, Predictor
@@ -43,7 +42,7 @@ def evaluate(
     found = read_data(data, labels)
     images = images_to_test(found)
     check_overlap(predictor.names, images)
-    hashes = list(threaded(_short_hash, images.sources))
+    hashes = [digest[:SEEN_DIGITS] for digest in threaded(hash_of, images.sources)]
     if images is not found.train:
         trained |= {group for group in found.train.groups if group is not None}
     pairs = enumerate(zip(hashes, images.groups, strict=True))
@@ -145,12 +144,6 @@ def _evaluation(
         names=tuple(short_name(source, i) for i, source in enumerate(images.sources)),
         notes=tuple(notes),
     )
-
-
-def _short_hash(source: Source) -> str:
-    with suppress(UnreadableImageError):
-        return content_hash(source)[:SEEN_DIGITS]
-    return ""
 
 
 def _check_any_read(count: int, skipped: Sequence[Skipped]) -> None:

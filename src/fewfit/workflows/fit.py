@@ -146,6 +146,8 @@ def summarise(model: Classifier) -> dict[str, Any]:
     assert record
     taps = zip(model.head.space.taps, model.head.mix.round(3).tolist(), strict=True)
     mix = [{"part": str(tap), "weight": weight} for tap, weight in taps]
+    tested = record.test.notes if record.test else ()
+    notes = [*record.notes, model.settings.get("estimate_note"), *tested]
     return {
         "estimate": asdict(model.estimate) if model.estimate else None,
         "balanced_accuracy": record.validation.balanced_accuracy if record.validation else None,
@@ -156,7 +158,7 @@ def summarise(model: Classifier) -> dict[str, Any]:
         "skipped": [asdict(skipped) for skipped in record.skipped],
         "suspects": [asdict(suspect) for suspect in checks.suspects(model)],
         "conflicts": checks.conflicts(model),
-        "notes": [*record.notes, *(record.test.notes if record.test else ())],
+        "notes": [note for note in notes if note],
         "size_mb": round(model.size_mb, 2),
         "settings": {**model.settings, "ridge": model.head.ridge, "mix": mix},
     }
@@ -184,8 +186,9 @@ def _check_options(effort: str, tune: str, size: int | None, backbones: list[Any
     for option, value, known in (("effort", effort, efforts.EFFORTS), ("tune", tune, TUNINGS)):
         if value not in known:
             raise InputError(f"Unknown {option} {value!r}. Use one of: {', '.join(known)}.")
-    if size is not None and not (backbones and 16 <= size <= 2048):
-        raise InputError("--size takes 16 to 2048 pixels, and goes with --backbone.")
+    if size is not None and not backbones:
+        raise InputError("--size goes with --backbone. Name a network, or leave it out.")
+    efforts.check_size(size)
 
 
 def _check_classes(images: ImageSet) -> None:

@@ -13,14 +13,14 @@ from fewfit.classifier.storage import RECORD_FILE
 from fewfit.errors import InputError
 from fewfit.images.decode import thumbnail
 from fewfit.images.names import check_spellings, class_name
-from fewfit.images.sources import Source, as_source, content_hash, source_name
+from fewfit.images.sources import Source, as_source, content_hash, hash_of, source_name
 from fewfit.progress import log
 from fewfit.runtime.predictor import Prediction
 from fewfit.workflows.corrections import Correction, Corrections
 from fewfit.workflows.saving import save_with_report
 from fewfit.workflows.suggesting import suggest
 from fewfit.workflows.teach import teach
-from fewfit.workflows.unlabelled import Unlabelled, hash_of
+from fewfit.workflows.unlabelled import Unlabelled
 
 _LONGEST_NAME = 200
 _HARD_NOTE = (

@@ -2,18 +2,17 @@
 
 import random
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.memory import as_stored
-from fewfit.errors import FewfitError, InputError, UnreadableImageError
+from fewfit.errors import FewfitError, InputError
 from fewfit.features.pipeline import encode
 from fewfit.hardware import resolve_device
 from fewfit.images.finding import find_images
-from fewfit.images.sources import Source, content_hash
+from fewfit.images.sources import Source, hash_of
 from fewfit.progress import log
 from fewfit.runtime.batching import threaded
 
@@ -76,13 +75,6 @@ class Unlabelled:
                 self.sources[image.hash], self.rows[image.hash] = image.source, len(self.hashes)
                 self.hashes.append(image.hash)
             self.done += 1
-
-
-def hash_of(source: Source) -> str:
-    """Empty for a file that cannot be read."""
-    with suppress(UnreadableImageError):
-        return content_hash(source)
-    return ""
 
 
 def _listed(place: Path | None) -> list[Source]:

@@ -19,7 +19,7 @@ from fewfit.workflows.compare.store import Store, check_folder
 from fewfit.workflows.compare.tally import averages
 from fewfit.workflows.compare.task import Task, finetune_task, limited, probe_task
 from fewfit.workflows.compare.trial import TrialSettings
-from fewfit.workflows.efforts import Limits
+from fewfit.workflows.efforts import Limits, check_size
 
 _USUAL_NETWORKS = {"probe": "shortlist", "finetune": "paper"}
 _TUNINGS = ("head", "full")
@@ -134,8 +134,7 @@ def _check_options(
         raise InputError(f"Unknown protocol {protocol!r}. Use probe or finetune.")
     if others and protocol == "probe":
         raise InputError(f"The probe takes no {', '.join(others)}. Add --protocol finetune.")
-    if size is not None and not 16 <= size <= 2048:
-        raise InputError(f"--size is {size}. Give 16 to 2048 pixels, or leave it out.")
+    check_size(size)
     if per_class is not None and per_class < 2:
         raise InputError(f"--per-class is {per_class}. Give 2 or more, or leave it out.")
     if not data or not all(isinstance(each, str | os.PathLike | LabelledData) for each in data):
