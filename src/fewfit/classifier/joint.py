@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier
-from fewfit.classifier.familiarity import spread_over_classes
+from fewfit.classifier.familiarity import spread_over_classes, unit
 from fewfit.errors import InputError
 from fewfit.evaluation.calibration import softmax
 from fewfit.images.sources import Source
@@ -15,6 +15,7 @@ from fewfit.runtime.predictor import Prediction
 
 NEIGHBOURS = "neighbours"
 _MOST_NEIGHBOURS, _PULL, _ROUNDS = 10, 4.0, 10
+_SCORES_SHARE, _SOFTNESS = 0.3, 0.75
 _MOST_SUPPORT, _MOST_WIDTH, _SAMPLE = 2000, 512, 2000
 _BLOCK = 1 << 22  # similarities held at once
 
@@ -52,7 +53,9 @@ def joint_probabilities(
     both, scores = np.concatenate([features, memory.features[chosen]]), head.scores(features)
     if method == NEIGHBOURS:
         pull = _PULL / np.sqrt(len(memory) / len(model.names))
-        smoothed = _smoothed(scores, head.space.project(both, head.mix), pull)
+        rows = head.space.project(both, head.mix)
+        rows = _narrowed(rows) if len(features) > _SAMPLE else rows
+        smoothed = _smoothed(scores, _with_scores(rows, head.scores(both)), pull)
         return softmax(np.float32(model.sharpness) * smoothed)
     if method == "pt-map":  # its power transform is for a network's own output, not centred rows
         rows = both[:, head.space.parts[0]].astype(np.float32)
@@ -60,6 +63,18 @@ def joint_probabilities(
         rows = _narrowed(head.space.project(both, head.mix))
     confidence = softmax(model.sharpness * scores).max(axis=1).mean()
     return _as_confident(_by_head(method, rows, memory.labels[chosen]), float(confidence))
+
+
+def _with_scores(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Rows whose products also count how alike the head finds two images.
+
+    By features alone, neighbours may share a writer or a background and not a class. The constant
+    keeps two doubtful images close, though they lie on either side of a boundary.
+    """
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    constant = np.full((len(rows), 1), _SOFTNESS * np.median(np.linalg.norm(centred, axis=1)))
+    directions = unit(np.hstack([centred, constant]))
+    return np.hstack([(1 - _SCORES_SHARE) ** 0.5 * rows, _SCORES_SHARE**0.5 * directions])
 
 
 def _smoothed(scores: np.ndarray, rows: np.ndarray, pull: float) -> np.ndarray:
@@ -73,7 +88,6 @@ def _smoothed(scores: np.ndarray, rows: np.ndarray, pull: float) -> np.ndarray:
     most = min(_MOST_NEIGHBOURS, int((count / classes - 1) / 2))
     if most < 1:
         return scores
-    rows = _narrowed(rows) if count > _SAMPLE else rows
     nearest, cosines = np.empty((count, most), np.int64), np.empty((count, most), np.float32)
     step = max(1, _BLOCK // len(rows))
     for start in range(0, count, step):
