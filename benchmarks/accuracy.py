@@ -15,7 +15,10 @@ import numpy as np
 import recipe
 
 import fewfit
+from fewfit.classifier.familiarity import unit
 from fewfit.classifier.joint import joint_probabilities
+from fewfit.features.compiling import prepare_encoder
+from fewfit.features.pipeline import encode
 from fewfit.files import feature_cache_folder
 from fewfit.metrics.intervals import mean_and_ci95, wilson
 
@@ -27,6 +30,13 @@ def baseline_features(paths: list[Path], backbone: str) -> np.ndarray:
         file.parent.mkdir(parents=True, exist_ok=True)
         np.save(file, recipe.embed(paths, backbone))
     return np.load(file)
+
+
+def compiled_features(paths: list[Path], backbone: str) -> np.ndarray:
+    """The network's output as fewfit computes and caches it: stretched, and perhaps in int8."""
+    encoder = prepare_encoder(backbone)
+    images = encode([encoder.engine("cpu")], encoder.record.spec.preprocessing, paths)
+    return unit(np.stack([image.features[: encoder.record.taps[0].width] for image in images]))
 
 
 def by_class(labels: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
@@ -73,7 +83,8 @@ def measure(tasks: dict[str, list[Path]], shots: int, options) -> dict[str, np.n
     figures = defaultdict(list)
     for task, paths in tasks.items():
         labels = np.array([path.parent.name for path in paths])
-        baseline = baseline_features(paths, options.baseline)
+        embed = compiled_features if options.compiled_baseline else baseline_features
+        baseline = embed(paths, options.baseline)
         strangers = [path for other in tasks if other != task for path in tasks[other][::25]]
         for draw in range(options.draws):
             random = np.random.default_rng([options.seed, draw])
@@ -117,6 +128,7 @@ def main() -> None:
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--time-limit", type=float)
     parser.add_argument("--baseline", default=recipe.BACKBONE, help="the recipe's network")
+    parser.add_argument("--compiled-baseline", action="store_true", help="on fewfit's features")
     parser.add_argument("--trust", action="store_true", help="also intervals, statuses and --joint")
     options = parser.parse_args()
     tasks = {task.name: recipe.photos(task) for task in sorted(options.tasks.glob("*/"))}
