@@ -59,8 +59,9 @@ def _last_grid(
 ) -> tuple[Tensor, Tensor]:
     """Activations and gradients [batch, side, side, channels]."""
     prefix = max(getattr(module, "num_prefix_tokens", 0) for module in network.modules())
+    before = _ancestors(total)  # asking autograd about each later output would take far longer
     for output in reversed(outputs):
-        if (grid := _as_grid(output, batch, prefix)) is None:
+        if output.grad_fn not in before or (grid := _as_grid(output, batch, prefix)) is None:
             continue
         (gradient,) = torch.autograd.grad(total, output, retain_graph=True, allow_unused=True)
         slopes = None if gradient is None else _as_grid(gradient, batch, prefix)
@@ -70,6 +71,17 @@ def _last_grid(
         f"{type(network).__name__} has no grid of {_SMALLEST_SIDE} × {_SMALLEST_SIDE} places or "
         "more that the score depends on. Use a convolutional network or a vision transformer."
     )
+
+
+def _ancestors(value: Tensor) -> set[object]:
+    """The steps of autograd's graph that lead to `value`, and None, which stands for an input."""
+    found: set[object] = {None}
+    waiting = [value.grad_fn]
+    while waiting:
+        if (step := waiting.pop()) and step not in found:
+            found.add(step)
+            waiting += [earlier for earlier, _ in step.next_functions]
+    return found
 
 
 @contextmanager

@@ -88,8 +88,8 @@ def overlay(picture: np.ndarray, heat: np.ndarray) -> np.ndarray:
     smooth = Image.fromarray(heat.astype(np.float32)).resize(
         (width, height), Image.Resampling.BICUBIC
     )
-    colours = colormaps["turbo"](np.asarray(smooth).clip(0, 1))[..., :3]
-    return (0.5 * picture + 0.5 * 255 * colours).astype(np.uint8)
+    colours = colormaps["turbo"](np.asarray(smooth).clip(0, 1), bytes=True)[..., :3]
+    return picture // 2 + colours // 2
 
 
 def _wrapped(text: str) -> str:

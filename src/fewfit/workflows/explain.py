@@ -22,6 +22,7 @@ from fewfit.files import check_output, check_outside, read_versioned, replacing_
 from fewfit.hardware import resolve_device
 from fewfit.images.decode import decode, thumbnail
 from fewfit.report.figures import overlay
+from fewfit.runtime.batching import threaded
 from fewfit.runtime.predictor import Prediction, Predictor
 from fewfit.workflows.predict import consume, predict
 from fewfit.workflows.saving import as_classifier
@@ -113,15 +114,19 @@ def _side_by_side(photo: Image.Image, evidence: np.ndarray) -> Image.Image:
 def _saving(
     explanations: Iterable[Explanation], folder: Path, files: list[str | None]
 ) -> Iterator[Prediction]:
-    for number, each in enumerate(explanations, start=1):
-        file = None
-        if each.picture:
-            words = (PurePath(each.prediction.path).stem, each.prediction.label or "")
-            stem, label = (re.sub(r"[^\w-]+", "_", word)[:28] for word in words)
-            file = f"{number:03}-{stem}-as-{label}.png"
-            each.picture.save(folder / file, compress_level=1)
+    def saved(numbered: tuple[int, Explanation]) -> tuple[Prediction, str | None]:
+        number, each = numbered
+        if not each.picture:
+            return each.prediction, None
+        words = (PurePath(each.prediction.path).stem, each.prediction.label or "")
+        stem, label = (re.sub(r"[^\w-]+", "_", word)[:28] for word in words)
+        file = f"{number:03}-{stem}-as-{label}.png"
+        each.picture.save(folder / file, compress_level=1)
+        return each.prediction, file
+
+    for prediction, file in threaded(saved, enumerate(explanations, start=1)):
         files.append(file)
-        yield each.prediction
+        yield prediction
 
 
 def _is_ours(folder: Path) -> bool:
