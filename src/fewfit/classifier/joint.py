@@ -55,7 +55,8 @@ def joint_probabilities(
         pull = _PULL / np.sqrt(len(memory) / len(model.names))
         rows = head.space.project(both, head.mix)
         rows = _narrowed(rows) if len(features) > _SAMPLE else rows
-        smoothed = _smoothed(scores, _with_scores(rows, head.scores(both)), pull)
+        all_scores = np.concatenate([scores, head.scores(both[len(features) :])])
+        smoothed = _smoothed(scores, _with_scores(rows, all_scores), pull)
         return softmax(np.float32(model.sharpness) * smoothed)
     if method == "pt-map":  # its power transform is for a network's own output, not centred rows
         rows = both[:, head.space.parts[0]].astype(np.float32)
