@@ -13,10 +13,10 @@ import numpy as np
 
 from fewfit.classifier import mix, ridge
 from fewfit.datasets.reading import read_data
+from fewfit.evaluation.intervals import mean_and_ci95
 from fewfit.features.compiling import prepare_encoder
-from fewfit.metrics.intervals import mean_and_ci95
-from fewfit.workflows.efforts import BASE, MOBILE, SUPERVISED
-from fewfit.workflows.encoding import encode_set
+from fewfit.fitting.efforts import BASE, MOBILE, SUPERVISED
+from fewfit.fitting.embedding import encode_set
 
 
 def unlearnt(space, features, *_):

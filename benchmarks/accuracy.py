@@ -17,10 +17,10 @@ import recipe
 import fewfit
 from fewfit.classifier.familiarity import unit
 from fewfit.classifier.joint import joint_probabilities
+from fewfit.evaluation.intervals import mean_and_ci95, wilson
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.pipeline import encode
 from fewfit.files import feature_cache_folder
-from fewfit.metrics.intervals import mean_and_ci95, wilson
 
 
 def baseline_features(paths: list[Path], backbone: str) -> np.ndarray:
@@ -71,7 +71,7 @@ def trust(model, results, labels, strangers, random) -> dict[str, float]:
         * np.mean([r.status == "unfamiliar" for r in model.label(strangers)] or np.nan),
     }
     if estimate := model.estimate:
-        plain = wilson(estimate.accuracy, len(model.memory))
+        plain = wilson(estimate.accuracy, len(model.training_set))
         figures["interval covers"] = 100 * (estimate.low <= right.mean() <= estimate.high)
         figures["width over Wilson's"] = (estimate.high - estimate.low) / (plain.high - plain.low)
     features = np.array([result.features for result in results])

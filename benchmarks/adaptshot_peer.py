@@ -77,7 +77,7 @@ def main() -> None:
             }
             Race([], options.repeats)(f"predict {new.name}", commands)
     if options.tasks:
-        from fewfit.metrics.intervals import mean_and_ci95
+        from fewfit.evaluation.intervals import mean_and_ci95
 
         found = []
         for task in sorted(options.tasks.glob("*/")):

@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw
 
 from fewfit.errors import UnreadableImageError
 from fewfit.images.decode import decode
-from fewfit.images.finding import find_images
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import source_name
+from fewfit.inputs.finding import find_images
 
 CAPTION, GAP = 16, 6  # pixels
 

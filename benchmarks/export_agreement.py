@@ -15,7 +15,7 @@ import numpy as np
 
 import fewfit
 from fewfit.images.decode import decode
-from fewfit.images.labelled import read_labelled
+from fewfit.inputs.labelled import read_labelled
 from fewfit.runtime.session import INPUT
 
 COLUMNS = ["Images", "Float: same", "int8: same", "Model: right", "int8: right", "Batch"]

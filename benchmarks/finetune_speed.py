@@ -22,12 +22,12 @@ from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import transforms
 
+from fewfit.comparison.finetune import finetune, forget
+from fewfit.comparison.networks import Candidate, as_networks
+from fewfit.comparison.task import TEST, TRAIN, VALIDATION, Task, finetune_task, limited
+from fewfit.comparison.trial import TrialSettings
 from fewfit.datasets.reading import read_data
 from fewfit.hardware import processor, resolve_device
-from fewfit.workflows.compare.finetune import finetune, forget
-from fewfit.workflows.compare.networks import Network, as_networks
-from fewfit.workflows.compare.task import TEST, TRAIN, VALIDATION, Task, finetune_task, limited
-from fewfit.workflows.compare.trial import TrialSettings
 
 
 class Files(torch.utils.data.Dataset):
@@ -58,7 +58,7 @@ def accuracy(model: nn.Module, loader: DataLoader, device: str) -> float:
     return float(torch.cat(right).float().mean())
 
 
-def plain(task: Task, network: Network, settings: TrialSettings) -> float:
+def plain(task: Task, network: Candidate, settings: TrialSettings) -> float:
     torch.manual_seed(settings.seed)
     device, size, best, kept = settings.device, settings.size or 224, -1.0, None
     options = {"img_size": size} if network.name.startswith("vit") else {}
@@ -85,7 +85,7 @@ def plain(task: Task, network: Network, settings: TrialSettings) -> float:
     return accuracy(kept, test, device)
 
 
-def ours(task: Task, network: Network, settings: TrialSettings) -> float:
+def ours(task: Task, network: Candidate, settings: TrialSettings) -> float:
     forget()  # so that loading and decoding are timed
     return float(np.mean(finetune(task, network, settings).measurements[-1].hits))
 

@@ -101,7 +101,7 @@ def read_features(options):
     if options.data.suffix == ".npz":
         arrays = np.load(options.data)
         return torch.tensor(arrays[options.key]).float(), arrays[options.labels]
-    from fewfit.workflows.encoders import open_encoders, read_split
+    from fewfit.analyses.encoders import open_encoders, read_split
 
     (encoder,) = open_encoders(options.encoder)
     split = read_split([encoder], options.data, options.split)

@@ -15,16 +15,16 @@ import numpy as np
 import fewfit
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.ridge import RidgeHead, fit_head
-from fewfit.metrics.intervals import mean_and_ci95
-from fewfit.workflows.suggesting import PAGE_SIZE, suggest
+from fewfit.evaluation.intervals import mean_and_ci95
+from fewfit.web.suggesting import PAGE_SIZE, suggest
 
 
 def errors(model: Classifier, shots: int, pages: int, seed: int) -> tuple[float, float, float]:
     """The error at the start, after random labels, and after suggested ones."""
-    memory, random = model.memory, np.random.default_rng(seed)
+    training_set, random = model.training_set, np.random.default_rng(seed)
     start, test, pool = [], [], []
     for label in range(len(model.names)):
-        rows = random.permutation(np.flatnonzero(memory.labels == label)).tolist()
+        rows = random.permutation(np.flatnonzero(training_set.labels == label)).tolist()
         third = len(rows) // 3
         test += rows[:third]
         start += rows[third : third + shots]
@@ -33,18 +33,24 @@ def errors(model: Classifier, shots: int, pages: int, seed: int) -> tuple[float,
 
     def fitted(rows: list[int]) -> RidgeHead:
         """The head that a refit makes. Its estimate plays no part in suggestions or labels."""
-        features, labels, groups = memory.features[rows], memory.labels[rows], memory.groups[rows]
+        features, labels, groups = (
+            training_set.features[rows],
+            training_set.labels[rows],
+            training_set.groups[rows],
+        )
         return fit_head(model.head.space.taps, features, labels, groups)
 
     def error(head: RidgeHead) -> float:
-        predicted = head.scores(memory.features[test]).argmax(axis=1)
-        return float((predicted != memory.labels[test]).mean())
+        predicted = head.scores(training_set.features[test]).argmax(axis=1)
+        return float((predicted != training_set.labels[test]).mean())
 
     labelled, head = list(start), fitted(start)
     at_start = error(head)
     for _ in range(pages):
         left = [row for row in pool if row not in labelled]
-        picks = suggest(head, memory.features[left], memory.features[labelled], PAGE_SIZE)
+        picks = suggest(
+            head, training_set.features[left], training_set.features[labelled], PAGE_SIZE
+        )
         labelled += [left[pick] for pick in picks]
         head = fitted(labelled)
     return at_start, error(fitted(start + pool[: len(labelled) - len(start)])), error(head)

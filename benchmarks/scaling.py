@@ -16,8 +16,8 @@ from pathlib import Path
 from timing import FEWFIT, run
 
 from fewfit.hardware import processor
-from fewfit.images.finding import find_images
-from fewfit.images.labelled import read_labelled
+from fewfit.inputs.finding import find_images
+from fewfit.inputs.labelled import read_labelled
 
 Classes = list[list[Path]]
 

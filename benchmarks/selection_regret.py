@@ -22,14 +22,14 @@ import numpy as np
 
 import fewfit
 from fewfit.backbones.catalogue import expand, usual_rank
+from fewfit.comparison.choosing import judge
+from fewfit.fitting.efforts import Limits
 from fewfit.hardware import processor
-from fewfit.images.imageset import ImageSet
-from fewfit.images.labelled import LabelledData, read_labelled
+from fewfit.inputs.imageset import ImageSet
+from fewfit.inputs.labelled import LabelledData, read_labelled
 from fewfit.report.comparison.rows import Row
 from fewfit.report.tables import Table
 from fewfit.workflows.compare import compare
-from fewfit.workflows.compare.choosing import judge
-from fewfit.workflows.efforts import Limits
 
 RULES = ("recommended", "usual best", "highest score")
 

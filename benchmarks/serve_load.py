@@ -23,7 +23,7 @@ import psutil
 
 import fewfit
 from fewfit.hardware import processor
-from fewfit.images.finding import find_images
+from fewfit.inputs.finding import find_images
 
 BOUNDARY = "fewfit-load-7d1c5e90b3a4"
 HEADERS = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}

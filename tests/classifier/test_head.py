@@ -6,12 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
-from fewfit.classifier import learning, memory, mix, ridge, solvers
+from fewfit.classifier import mix, ridge, solvers, training_set
 from fewfit.classifier.space import Space
 from fewfit.evaluation.calibration import fit_sharpness, softmax
 from fewfit.evaluation.folds import NEVER, assign_folds, copy_weights
+from fewfit.evaluation.intervals import cross_validated, wilson
 from fewfit.features.taps import Tap
-from fewfit.metrics.intervals import cross_validated, wilson
+from fewfit.fitting import learning
 
 TAPS = [
     Tap(layer=None, pooling="output", prior=1, width=30),
@@ -35,7 +36,7 @@ def fitted(features, labels):
 def test_the_forms_of_the_solution_agree(form, monkeypatch):
     monkeypatch.setattr(solvers, "_LANDMARKS", 10)
     monkeypatch.setattr(solvers, "_TOLERANCE", 1e-5)
-    monkeypatch.setattr(memory, "_CHUNK", 16)
+    monkeypatch.setattr(training_set, "_CHUNK", 16)
     features, labels = clusters([30, 20, 9])
     rows, weights = np.arange(len(labels)), np.linspace(0.5, 2, len(labels))
     space, shares = Space.fit(TAPS, features, weights), np.array([0.7, 0.3])

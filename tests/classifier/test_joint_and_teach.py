@@ -59,7 +59,7 @@ def test_teaching_without_the_first_photos_equals_fitting_on_all(
 def test_a_known_image_takes_its_new_label(tiny_model):
     photo = tiny_model.record.sources[0]
     taught = fewfit.teach(tiny_model, [photo], ["navy"])
-    assert len(taught.memory) == len(tiny_model.memory)
+    assert len(taught.training_set) == len(tiny_model.training_set)
     assert taught.predict(photo) == ["navy"]
     assert tiny_model.predict(photo) == ["blue"]
 
@@ -68,10 +68,10 @@ def test_a_known_image_takes_its_new_label(tiny_model):
 def test_a_resaved_copy_joins_the_group_of_its_original(
     tiny_model, tmp_path, monkeypatch, degrees, name
 ):
-    monkeypatch.setattr("fewfit.classifier.memory._CHUNK", 4)
+    monkeypatch.setattr("fewfit.classifier.training_set._CHUNK", 4)
     copy = Image.open(tiny_model.record.sources[6]).rotate(degrees, expand=True)
     copy.save(tmp_path / name, quality=95)
-    groups = fewfit.teach(tiny_model, [tmp_path / name], ["green"]).memory.groups
+    groups = fewfit.teach(tiny_model, [tmp_path / name], ["green"]).training_set.groups
     assert groups[-1] == groups[6]
 
 

@@ -101,9 +101,9 @@ def test_predicting_from_a_folder_leaves_its_training_features_unread(tiny_model
 
 
 def test_a_deferred_memory_is_the_saved_one_also_after_pickling(tiny_model, saved):
-    memory = pickle.loads(pickle.dumps(as_predictor(saved))).memory
-    for name, value in vars(tiny_model.memory).items():
-        np.testing.assert_array_equal(getattr(memory, name), value, strict=True)
+    training_set = pickle.loads(pickle.dumps(as_predictor(saved))).training_set
+    for name, value in vars(tiny_model.training_set).items():
+        np.testing.assert_array_equal(getattr(training_set, name), value, strict=True)
 
 
 def test_a_newer_model_asks_for_an_upgrade(saved):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import fewfit
-from fewfit.classifier.learning import cross_validate
 from fewfit.features.taps import OUTPUT
+from fewfit.fitting import views as viewing
+from fewfit.fitting.learning import cross_validate
 from fewfit.images.views import view
-from fewfit.workflows import viewing
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_view_keeps_left_and_right_and_the_colours():
 def test_views_change_the_head_and_are_not_counted_as_images(photos, best, tiny_encoder):
     model, plain = best(photos), fewfit.fit(photos, backbone=tiny_encoder, device="cpu")
     assert (model.settings["views"], plain.settings["views"]) == (3, 0)
-    assert len(model.memory) == len(model.record.validation.labels) == 15
+    assert len(model.training_set) == len(model.record.validation.labels) == 15
     assert not np.allclose(model.head.weight, plain.head.weight)
     np.testing.assert_array_equal(best(photos).head.weight, model.head.weight)
 
@@ -55,8 +55,8 @@ def test_a_saved_model_keeps_its_views_and_teaching_adds_more(photos, best, make
     assert json.loads((tmp_path / "model" / "model.json").read_text())["format"] == 2
     more = make_photos(tmp_path / "more", 2, 1, {"grey": (120, 120, 120)})
     taught = fewfit.teach(tmp_path / "model", more, device="cpu")
-    assert taught.memory.views.shape[:2] == (17, 3)
-    np.testing.assert_array_equal(taught.memory.views[:15], model.memory.views)
+    assert taught.training_set.views.shape[:2] == (17, 3)
+    np.testing.assert_array_equal(taught.training_set.views[:15], model.training_set.views)
 
 
 def test_a_model_without_views_stays_at_the_first_version(tiny_model, tmp_path):
@@ -73,7 +73,7 @@ def test_the_time_limit_ends_the_views_after_a_whole_round(photos, best, monkeyp
 
 
 def test_the_time_limit_allows_for_the_heads_that_views_make_slower(photos, best, monkeypatch):
-    width = best(photos).memory.features.shape[1]
+    width = best(photos).training_set.features.shape[1]
     monkeypatch.setattr(viewing, "cores", lambda: 1)
     # A second for each pair of pictures: 900 with one view of the 15 images, and 2,025 with two.
     monkeypatch.setattr(viewing, "_HEAD_CORE_SECONDS", 1 / width)
@@ -100,6 +100,8 @@ def test_views_of_sixteen_bit_images_are_as_bright_as_the_images(best):
     random = np.random.default_rng(0)
     levels = [1000, 1100, 1200, 3000, 3100, 3200]
     images = [(level + random.integers(0, 9, (64, 64))).astype(np.uint16) for level in levels]
-    memory = best(images, [0, 0, 0, 1, 1, 1]).memory
-    apart = np.linalg.norm(memory.views[:, :1] - memory.features[None].astype(float), axis=2)
-    assert (memory.labels[apart.argmin(axis=1)] == memory.labels).all()
+    training_set = best(images, [0, 0, 0, 1, 1, 1]).training_set
+    apart = np.linalg.norm(
+        training_set.views[:, :1] - training_set.features[None].astype(float), axis=2
+    )
+    assert (training_set.labels[apart.argmin(axis=1)] == training_set.labels).all()

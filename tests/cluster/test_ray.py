@@ -16,10 +16,10 @@ from PIL import Image
 
 import fewfit
 from fewfit import FewfitError, InputError
+from fewfit.cluster.connection import connected
+from fewfit.comparison import store
 from fewfit.hardware import cores
-from fewfit.runtime.connection import connected
 from fewfit.runtime.journal import Journal
-from fewfit.workflows.compare import store
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a cluster of two needs Linux")
 
@@ -91,7 +91,7 @@ def test_a_sweep_gives_one_machines_results_with_a_killed_worker(
 ):
     options = {"data": ["few", "photos"], "backbone": [tiny_encoder, tiny_transformer]}
     here = fewfit.compare(output=tmp_path / "here", **options)
-    monkeypatch.setattr("fewfit.workflows.compare.sweep.probe", None)  # no trial can run here
+    monkeypatch.setattr("fewfit.comparison.sweep.probe", None)  # no trial can run here
     with joined.killing_a_worker():
         there = fewfit.compare(output=tmp_path / "there", ray=joined.address, **options)
     assert scores(tmp_path / "there") == scores(tmp_path / "here")
@@ -146,12 +146,12 @@ def test_an_interrupted_table_is_resumed_on_the_cluster(joined, cli, tiny_model,
 
 def test_a_fit_gives_one_machines_model(joined, cli, tiny_encoder, tmp_path, monkeypatch):
     here = fewfit.fit("photos", backbone=tiny_encoder)
-    monkeypatch.setattr("fewfit.workflows.encoding.encode", None)  # nothing can be embedded here
-    monkeypatch.setattr("fewfit.workflows.efforts.prepare_encoder", lambda *_, **__: tiny_encoder)
+    monkeypatch.setattr("fewfit.fitting.embedding.encode", None)  # nothing can be embedded here
+    monkeypatch.setattr("fewfit.fitting.efforts.prepare_encoder", lambda *_, **__: tiny_encoder)
     options = "--backbone", "tiny", "--ray", joined.address, "--json"
     there = cli("fit", "photos", "-o", tmp_path / "model", *options).json
     model = fewfit.load(tmp_path / "model")
-    assert np.array_equal(model.memory.features, here.memory.features)
+    assert np.array_equal(model.training_set.features, here.training_set.features)
     assert model.estimate == here.estimate and there["embedded"] == 120
     assert there["skipped"] == [asdict(skipped) for skipped in here.record.skipped] != []
 
@@ -167,7 +167,7 @@ def test_a_path_that_workers_cannot_see_ends_the_job(joined, tiny_model, tiny_en
 
 
 def test_another_file_at_the_same_path_is_refused(tmp_path):
-    from fewfit.runtime.remote_images import Parcel
+    from fewfit.cluster.images import Parcel
 
     (tmp_path / "a.png").write_text("one")
     parcel = Parcel([tmp_path / "a.png"])
@@ -177,7 +177,7 @@ def test_another_file_at_the_same_path_is_refused(tmp_path):
 
 
 def test_only_this_machine_may_call_an_image_unreadable(joined, tiny_model):
-    from fewfit.runtime.remote_images import stream_on
+    from fewfit.cluster.images import stream_on
 
     files = [Path("few/red/2-0.png")]
     with connected("auto", "cpu") as cluster, pytest.raises(InputError, match="this machine can"):
@@ -185,7 +185,7 @@ def test_only_this_machine_may_call_an_image_unreadable(joined, tiny_model):
 
 
 def test_a_worker_with_another_version_is_refused(joined, tiny_model, monkeypatch):
-    monkeypatch.setattr("fewfit.runtime.cluster.version", lambda _: "9.9")
+    monkeypatch.setattr("fewfit.cluster.transport.version", lambda _: "9.9")
     with pytest.raises(InputError, match=r"has fewfit \d.*, and this machine has 9\.9"):
         list(fewfit.predict(tiny_model, "few", ray="auto"))
 
@@ -208,7 +208,7 @@ def test_the_map_is_ordered_and_lazy_and_opens_a_shared_value_once_a_worker(join
 
 
 def test_a_call_that_fails_or_always_kills_its_worker_spares_the_rest(joined, monkeypatch):
-    monkeypatch.setattr("fewfit.runtime.cluster._RETRIES", 0)
+    monkeypatch.setattr("fewfit.cluster.transport._RETRIES", 0)
     calls = {"dies": lambda: os._exit(1), "raises": lambda: 1 / 0, "works": lambda: 7}
     with connected("auto", "cpu") as cluster:
         tagged = ((name, (call,)) for name, call in calls.items())

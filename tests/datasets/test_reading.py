@@ -12,7 +12,7 @@ from fewfit.datasets.pickles import read_pickled_dict
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
 from fewfit.images import limits
-from fewfit.images.labelled import read_labelled
+from fewfit.inputs.labelled import read_labelled
 
 
 @pytest.fixture

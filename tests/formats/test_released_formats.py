@@ -25,7 +25,7 @@ def test_a_model_gives_the_probabilities_that_it_gave(name):
 
 def test_a_model_can_still_be_taught_and_its_weights_built():
     taught = fewfit.teach(V1 / "model", V1 / "new")
-    assert (len(taught.memory), taught.estimate.accuracy) == (12, 1)
+    assert (len(taught.training_set), taught.estimate.accuracy) == (12, 1)
     assert taught.encoders[0].backbone().width == 64
 
 
@@ -48,4 +48,4 @@ def test_a_model_with_views_gives_the_probabilities_that_it_gave_and_can_be_taug
     expected = json.loads((V2 / "expected.json").read_text())["proba"]
     found = fewfit.load(folder, device="cpu").predict_proba(V1 / "new")
     np.testing.assert_allclose(found, expected, atol=1e-3)
-    assert fewfit.teach(folder, V1 / "new").memory.views.shape[:2] == (12, 3)
+    assert fewfit.teach(folder, V1 / "new").training_set.views.shape[:2] == (12, 3)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fewfit.errors import InputError
-from fewfit.images.finding import find_images
-from fewfit.images.labelled import read_labelled
+from fewfit.inputs.finding import find_images
+from fewfit.inputs.labelled import read_labelled
 
 
 def test_paths_images_and_arrays_take_labels_and_groups(photo):

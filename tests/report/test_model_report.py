@@ -152,19 +152,23 @@ def test_the_page_stays_small_at_a_thousand_classes(tiny_model):
 
 
 def with_noisy_features(model, each, copies=1):
-    random, width = np.random.default_rng(0), model.memory.features.shape[1]
+    random, width = np.random.default_rng(0), model.training_set.features.shape[1]
     labels = np.repeat(np.arange(3), each)
     features = 0.1 * random.normal(size=(3, width))[labels] + random.normal(size=(3 * each, width))
     rows = np.repeat(np.arange(3 * each), copies)
-    memory = replace(
-        model.memory,
+    training_set = replace(
+        model.training_set,
         features=features[rows].astype(np.float16),
         labels=labels[rows],
         groups=rows,
         tuned_on=np.zeros(len(rows), bool),
     )
-    head = fit_head(model.head.space.taps, memory.features, memory.labels, memory.groups)
-    return replace(model, memory=memory, head=head, record=FitRecord((None,) * len(rows)))
+    head = fit_head(
+        model.head.space.taps, training_set.features, training_set.labels, training_set.groups
+    )
+    return replace(
+        model, training_set=training_set, head=head, record=FitRecord((None,) * len(rows))
+    )
 
 
 def test_the_curve_rises_where_more_images_help(tiny_model):

@@ -12,7 +12,7 @@ import pytest
 import fewfit
 from fewfit.web import server
 from fewfit.web.guard import MAX_UPLOAD_BYTES
-from fewfit.workflows.serving import Workers
+from fewfit.web.serving import Workers
 
 
 def uploads(*paths):

@@ -72,6 +72,6 @@ def test_drop_correct_add_a_class_refit_and_save(address, page, saved, make_phot
     expect(page.locator("#message")).to_have_text("Saved.")
 
     model = fewfit.load(saved)
-    assert model.predict(picture) == [MARKUP] and len(model.memory) == 18
+    assert model.predict(picture) == [MARKUP] and len(model.training_set) == 18
     assert not faults and not page.locator("img[src=x]").count()
     assert all(url.startswith((address, "data:")) for url in requests)

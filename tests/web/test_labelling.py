@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import fewfit
-from fewfit.workflows.corrections import Corrections
-from fewfit.workflows.suggesting import suggest
+from fewfit.web.corrections import Corrections
+from fewfit.web.suggesting import suggest
 
 
 def listed(client, view):
@@ -30,7 +30,9 @@ def files_under(folder):
 def test_suggestions_start_with_the_doubtful_and_do_not_repeat_themselves(tiny_model, unlabelled):
     paths = [*sorted(unlabelled.glob("*/*.png")), *[unlabelled / "yellow" / "7-0.png"] * 5]
     features = np.array([each.features for each in tiny_model.label(paths)])
-    picks = [paths[i] for i in suggest(tiny_model.head, features, tiny_model.memory.features, 8)]
+    picks = [
+        paths[i] for i in suggest(tiny_model.head, features, tiny_model.training_set.features, 8)
+    ]
     assert picks[0].parent.name == "yellow" and len(set(picks)) == 8
 
 
@@ -103,7 +105,7 @@ def test_a_model_labelled_on_the_page_keeps_saying_that_its_estimate_is_low(
 
 
 def test_the_seed_chooses_among_too_many_images(serving, saved, unlabelled, monkeypatch):
-    monkeypatch.setattr("fewfit.workflows.unlabelled.MOST_IMAGES", 4)
+    monkeypatch.setattr("fewfit.web.pool.MOST_IMAGES", 4)
     taken = []
     for seed in (0, 0, 1):
         with serving(saved, unlabelled, seed=seed) as client:
@@ -128,7 +130,7 @@ def test_only_given_images_are_served(serving, saved, unlabelled, tiny_model):
         assert [(each["label"], each["picture"]) for each in details["neighbours"]] == [
             ("red", None)
         ] * 3
-        for path in (f"/images/{tiny_model.memory.hashes[0]}", "/static/..%2Fapp.py"):
+        for path in (f"/images/{tiny_model.training_set.hashes[0]}", "/static/..%2Fapp.py"):
             assert client.get(path).status_code == 404
     with serving(saved, unlabelled, photos=photos) as client:
         closest = listed(client, "all")["red/7-0.png"]["details"]["neighbours"][0]

@@ -36,17 +36,19 @@ def conflicts(model: Classifier) -> list[dict[str, str]]:
 
     A declared group, such as one patient's scans, may rightly hold several classes.
     """
-    memory = model.memory
+    training_set = model.training_set
     pictures: dict[object, list[int]] = {}
-    for row, (group, declared) in enumerate(zip(memory.groups, memory.declared, strict=True)):
-        pictures.setdefault(group if declared is None else memory.hashes[row], []).append(row)
+    for row, (group, declared) in enumerate(
+        zip(training_set.groups, training_set.declared, strict=True)
+    ):
+        pictures.setdefault(group if declared is None else training_set.hashes[row], []).append(row)
     return [
-        {_path(model, row): model.names[memory.labels[row]] for row in rows}
+        {_path(model, row): model.names[training_set.labels[row]] for row in rows}
         for rows in pictures.values()
-        if len(rows) > 1 and np.ptp(memory.labels[rows])
+        if len(rows) > 1 and np.ptp(training_set.labels[rows])
     ]
 
 
 def _path(model: Classifier, row: int) -> str:
     source = model.record.sources[row] if model.record else None
-    return (source_name(source) if source is not None else "") or model.memory.names[row]
+    return (source_name(source) if source is not None else "") or model.training_set.names[row]

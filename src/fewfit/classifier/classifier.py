@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from fewfit.classifier.familiarity import Familiarity
-from fewfit.classifier.memory import Memory
 from fewfit.classifier.ridge import RidgeHead
+from fewfit.classifier.training_set import TrainingSet
 from fewfit.evaluation.calibration import softmax
 from fewfit.evaluation.held_out import Evaluation
+from fewfit.evaluation.intervals import Estimate
 from fewfit.features.encoder import Encoder
 from fewfit.features.pipeline import encode
 from fewfit.hardware import one_blas_thread, resolve_device
-from fewfit.images.imageset import Skipped
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source
-from fewfit.metrics.intervals import Estimate
+from fewfit.inputs.imageset import Skipped
 from fewfit.runtime.predictor import SEEN_DIGITS, Prediction, Predictor, unreadable
 
 
@@ -46,7 +46,7 @@ class Classifier(Predictor):
     head: RidgeHead
     sharpness: float
     familiarity: Familiarity
-    memory: Memory
+    training_set: TrainingSet
     estimate: Estimate | None
     settings: dict[str, Any]
     integer_labels: bool = False
@@ -76,10 +76,10 @@ class Classifier(Predictor):
         return softmax(np.float32(self.sharpness) * self.head.scores(features))
 
     def seen(self) -> frozenset[str]:
-        return frozenset(digest[:SEEN_DIGITS] for digest in self.memory.hashes)
+        return frozenset(digest[:SEEN_DIGITS] for digest in self.training_set.hashes)
 
     def seen_groups(self) -> frozenset[str]:
-        return frozenset(group for group in self.memory.declared if group is not None)
+        return frozenset(group for group in self.training_set.declared if group is not None)
 
     @property
     def size_mb(self) -> float:

@@ -48,11 +48,11 @@ def joint_probabilities(
     model: Classifier, features: np.ndarray, method: str = NEIGHBOURS
 ) -> np.ndarray:
     """[images, width] to [images, classes], in memory linear in the images."""
-    head, memory = model.head, model.memory
-    chosen = spread_over_classes(memory.labels, _MOST_SUPPORT)
-    both, scores = np.concatenate([features, memory.features[chosen]]), head.scores(features)
+    head, training_set = model.head, model.training_set
+    chosen = spread_over_classes(training_set.labels, _MOST_SUPPORT)
+    both, scores = np.concatenate([features, training_set.features[chosen]]), head.scores(features)
     if method == NEIGHBOURS:
-        pull = _PULL / np.sqrt(len(memory) / len(model.names))
+        pull = _PULL / np.sqrt(len(training_set) / len(model.names))
         rows = head.space.project(both, head.mix)
         rows = _narrowed(rows) if len(features) > _SAMPLE else rows
         all_scores = np.concatenate([scores, head.scores(both[len(features) :])])
@@ -63,7 +63,7 @@ def joint_probabilities(
     else:
         rows = _narrowed(head.space.project(both, head.mix))
     confidence = softmax(model.sharpness * scores).max(axis=1).mean()
-    return _as_confident(_by_head(method, rows, memory.labels[chosen]), float(confidence))
+    return _as_confident(_by_head(method, rows, training_set.labels[chosen]), float(confidence))
 
 
 def _with_scores(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:

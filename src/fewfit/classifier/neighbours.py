@@ -15,12 +15,12 @@ def nearest(
 
     `among` is a mask over the memory.
     """
-    memory, head = model.memory, model.head
-    rows = np.arange(len(memory)) if among is None else np.flatnonzero(among)
+    training_set, head = model.training_set, model.head
+    rows = np.arange(len(training_set)) if among is None else np.flatnonzero(among)
     if not len(rows):
         return [[] for _ in features]
-    rows = rows[spread_over_classes(memory.labels[rows], _MOST_COMPARED)]
-    others = head.space.project(memory.features[rows], head.mix)
+    rows = rows[spread_over_classes(training_set.labels[rows], _MOST_COMPARED)]
+    others = head.space.project(training_set.features[rows], head.mix)
     return [
         [(int(rows[i]), float(cosines[i])) for i in np.argsort(-cosines)[:count]]
         for cosines in head.space.project(features, head.mix) @ others.T

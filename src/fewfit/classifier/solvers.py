@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewfit.classifier.memory import chunks
 from fewfit.classifier.mix import OFFSET
 from fewfit.classifier.space import Space
+from fewfit.classifier.training_set import chunks
 
 # A closed form takes the square of its equations in memory, and their cube in time.
 _MOST_EQUATIONS = 5000

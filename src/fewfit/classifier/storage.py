@@ -12,15 +12,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.familiarity import Familiarity
-from fewfit.classifier.memory import DeferredMemory, Memory, no_views
 from fewfit.classifier.ridge import RidgeHead
 from fewfit.classifier.space import Space
 from fewfit.classifier.tensor_file import write_tensors
+from fewfit.classifier.training_set import DeferredTrainingSet, TrainingSet, no_views
 from fewfit.errors import InputError
+from fewfit.evaluation.intervals import Estimate
 from fewfit.features.encoder import Encoder, checksum_of
 from fewfit.files import check_output, inside, read_versioned, replacing_folder
 from fewfit.images.preprocessing import Preprocessing
-from fewfit.metrics.intervals import Estimate
 
 FORMAT = 2  # which adds `views`; a model without them is written as version 1
 RECORD_FILE, _HEAD_FILE, _MEMORY_FILE = "model.json", "head.safetensors", "memory.safetensors"
@@ -73,8 +73,12 @@ def _is_model(folder: Path) -> bool:
 
 def save_classifier(model: Classifier, folder: Path) -> None:
     check_model_output(folder)
-    head, memory = model.head, model.memory
-    texts = {"hashes": memory.hashes, "names": memory.names, "declared": memory.declared}
+    head, training_set = model.head, model.training_set
+    texts = {
+        "hashes": training_set.hashes,
+        "names": training_set.names,
+        "declared": training_set.declared,
+    }
     tensors = {
         _HEAD_FILE: {
             "centre": head.space.centre,
@@ -85,12 +89,12 @@ def save_classifier(model: Classifier, folder: Path) -> None:
             "references": model.familiarity.references,
         },
         _MEMORY_FILE: {
-            "features": memory.features,
-            **({"views": memory.views} if memory.views.size else {}),
-            "labels": memory.labels,
-            "groups": memory.groups,
-            "tuned_on": memory.tuned_on,
-            "outlines": memory.outlines,
+            "features": training_set.features,
+            **({"views": training_set.views} if training_set.views.size else {}),
+            "labels": training_set.labels,
+            "groups": training_set.groups,
+            "tuned_on": training_set.tuned_on,
+            "outlines": training_set.outlines,
             "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8),
         },
     }
@@ -115,7 +119,7 @@ def _record_text(model: Classifier, checksums: dict[str, int]) -> str:
         familiar_above=model.familiarity.threshold,
         checksums=checksums,
     )
-    version = FORMAT if model.memory.views.size else 1
+    version = FORMAT if model.training_set.views.size else 1
     return json.dumps({"format": version, **record.model_dump()}, indent=2, ensure_ascii=False)
 
 
@@ -148,7 +152,7 @@ def load_classifier(folder: Path, device: str = "auto", *, whole: bool = True) -
         head=RidgeHead(space, head["mix"], record.ridge, head["weight"], head["bias"]),
         sharpness=record.sharpness,
         familiarity=Familiarity(head["references"], record.familiar_above),
-        memory=read_memory() if whole else DeferredMemory(read_memory),
+        training_set=read_memory() if whole else DeferredTrainingSet(read_memory),
         estimate=record.estimate,
         settings=record.settings,
         integer_labels=record.integer_labels,
@@ -156,12 +160,12 @@ def load_classifier(folder: Path, device: str = "auto", *, whole: bool = True) -
     )
 
 
-def _memory(folder: Path, record: _Record) -> Memory:
+def _memory(folder: Path, record: _Record) -> TrainingSet:
     tensors = _tensors(folder, _MEMORY_FILE, record)
     texts = json.loads(tensors.pop("texts").tobytes())
     tensors.setdefault("views", no_views(tensors["features"]))
     tensors |= {name: tuple(values) for name, values in texts.items()}
-    return Memory(**tensors)
+    return TrainingSet(**tensors)
 
 
 def _tensors(folder: Path, name: str, record: _Record) -> dict[str, Any]:

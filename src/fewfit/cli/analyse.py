@@ -147,13 +147,13 @@ def _run(
     target: str, output: Path | None, style: str, as_json: bool, *inputs: Any, **settings: Any
 ) -> None:
     """Check the output, import `module.function` of the analyses, call it, save and print."""
+    from fewfit.analyses.output import check_analysis_output
     from fewfit.progress import log
-    from fewfit.workflows.analyses.output import check_analysis_output
 
     if output:
         check_analysis_output(output, inputs[0] if isinstance(inputs[0], Path) else None)
     module, function = target.split(".")
-    analyse = getattr(importlib.import_module(f"fewfit.workflows.analyses.{module}"), function)
+    analyse = getattr(importlib.import_module(f"fewfit.analyses.{module}"), function)
     analysis = analyse(*inputs, **settings)
     if output:
         analysis.save(output)

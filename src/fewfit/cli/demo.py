@@ -28,7 +28,7 @@ def demo(
     done = demo(output, seed=seed, device=device)
     model, new = (shlex.quote(str(output / name)) for name in ("model", "new"))
     text = f"""\
-Estimated accuracy, from the {len(done.model.memory)} training images: {done.model.estimate}
+Estimated accuracy, from the {len(done.model.training_set)} training images: {done.model.estimate}
 Accuracy on {len(done.evaluation.labels)} other images: {done.evaluation.estimate}
 Labels of {done.statuses.total()} new images: {output / "labels.csv"}
 Report: {output / "model.report.html"}

@@ -82,16 +82,16 @@ def episodes(
     as_json: Json = False,
 ) -> None:
     """Score encoders and heads in few-shot episodes; 5-way, 1-shot prototypes by default."""
+    from fewfit.analyses.output import check_table_output
     from fewfit.report.episode_tables import long_table
     from fewfit.report.tables import style_of
-    from fewfit.workflows.analyses.output import check_table_output
 
     settings = given(split=split, way=way, shot=shot, query=query, episodes=count, heads=heads)
     settings |= given(benchmark=benchmark, dirichlet=dirichlet, seed=seed, device=device)
     if output:
         check_table_output(output, data)
 
-    from fewfit.workflows.episodes import episodes as run
+    from fewfit.analyses.episodes import episodes as run
 
     scores = run([encoder, *(against or ())], data, allow_seen=allow_seen, **settings)
     table = long_table(scores)

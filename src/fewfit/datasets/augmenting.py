@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 import numpy as np
 from PIL import Image
 
-from fewfit.images.listing import COPY_MARK
 from fewfit.images.names import class_name
+from fewfit.inputs.listing import COPY_MARK
 
 ANGLES = (45, 135, 225, 315)
 NOISE_PERCENTS = (10, 25, 50)

@@ -16,10 +16,10 @@ from fewfit.datasets.reading import packed_splits
 from fewfit.datasets.split import Split
 from fewfit.errors import InputError
 from fewfit.images.decode import learn_value_range
-from fewfit.images.imageset import ImageSet
-from fewfit.images.labelled import read_labelled
-from fewfit.images.listing import COPY_MARK
 from fewfit.images.preprocessing import Preprocessing
+from fewfit.inputs.imageset import ImageSet
+from fewfit.inputs.labelled import read_labelled
+from fewfit.inputs.listing import COPY_MARK
 from fewfit.progress import log
 
 __all__ = ["BENCHMARKS", "Split", "default_preprocessing", "load_split"]

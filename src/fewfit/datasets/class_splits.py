@@ -8,7 +8,7 @@ from operator import add
 
 from fewfit.datasets.class_lists import class_key, published_splits
 from fewfit.errors import InputError
-from fewfit.images.imageset import ImageSet
+from fewfit.inputs.imageset import ImageSet
 
 SPLITS = ("train", "val", "test")
 # Enough classes for a 5-way episode.

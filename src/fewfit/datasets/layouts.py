@@ -13,10 +13,10 @@ from fewfit.datasets.class_splits import SPLITS
 from fewfit.datasets.places import image_set, parts_of, text_of
 from fewfit.datasets.reading import locate
 from fewfit.errors import InputError
-from fewfit.images.finding import find_images
-from fewfit.images.imageset import ImageSet
 from fewfit.images.names import split_name
 from fewfit.images.sources import Location
+from fewfit.inputs.finding import find_images
+from fewfit.inputs.imageset import ImageSet
 
 _OMNIGLOT_ZIPS = ("images_background.zip", "images_evaluation.zip", "all_runs.zip")
 _FIRST_FILES = 100

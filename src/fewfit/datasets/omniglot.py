@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from fewfit.datasets.places import image_set, parts_of, text_of
 from fewfit.errors import InputError
-from fewfit.images.imageset import ImageSet
 from fewfit.images.sources import Location
+from fewfit.inputs.imageset import ImageSet
 
 DRAWING_SIZE = 105
 CHARACTERS = {

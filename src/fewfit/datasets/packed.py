@@ -13,8 +13,8 @@ import numpy as np
 from fewfit.datasets.pickles import read_pickled_dict
 from fewfit.datasets.places import image_set
 from fewfit.errors import InputError
-from fewfit.images.imageset import ImageSet
 from fewfit.images.names import class_name
+from fewfit.inputs.imageset import ImageSet
 
 MAX_IDX_BYTES = 2 * 10**9
 _IDX_IMAGES = re.compile(r"(train|t10k)-images[-.]idx3-ubyte(\.gz)?")

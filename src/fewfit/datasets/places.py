@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from fewfit.images.imageset import ImageSet
 from fewfit.images.limits import MAX_TABLE_BYTES
 from fewfit.images.sources import ArchiveMember, Location, Source, open_binary
+from fewfit.inputs.imageset import ImageSet
 
 
 def parts_of(source: Location) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from fewfit.datasets.catalogue import known_name
 from fewfit.errors import InputError
-from fewfit.images.imageset import ImageSet
-from fewfit.images.labelled import LabelledData, read_labelled
+from fewfit.inputs.imageset import ImageSet
+from fewfit.inputs.labelled import LabelledData, read_labelled
 
 # Where the official archives, and torchvision, put the files.
 _INNER_FOLDERS = ("", "cifar-10-batches-py", "cifar-100-python", "raw", "MNIST/raw")

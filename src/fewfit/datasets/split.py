@@ -9,9 +9,9 @@ import numpy as np
 from fewfit.datasets import omniglot
 from fewfit.datasets.arrays import decoded_array
 from fewfit.images.decode import thumbnail
-from fewfit.images.imageset import ImageSet
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source
+from fewfit.inputs.imageset import ImageSet
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewfit.metrics.intervals import mean_and_ci95
+from fewfit.evaluation.intervals import mean_and_ci95
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from fewfit.evaluation.folds import copy_weights
-from fewfit.images.imageset import Skipped
+from fewfit.evaluation.intervals import Estimate, cross_validated, wilson
 from fewfit.images.sources import Source
-from fewfit.metrics.intervals import Estimate, cross_validated, wilson
+from fewfit.inputs.imageset import Skipped
 
 # A label is suspect when another class is this many times as probable, and probable in itself.
 _SUSPECT_ODDS, _SUSPECT_CONFIDENCE = 30, 0.7

@@ -9,9 +9,9 @@ import numpy as np
 
 from fewfit.errors import FewfitError, UnreadableImageError
 from fewfit.features.cache import FeatureCache
-from fewfit.images.copies import SIGNATURE_WIDTH, signature
 from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
+from fewfit.images.signature import SIGNATURE_WIDTH, signature
 from fewfit.images.sources import Source, content_hash, source_name
 from fewfit.runtime.batching import batches, is_alone, threaded
 

@@ -1,1 +1,1 @@
-"""Finding and decoding images."""
+"""Decoding images."""

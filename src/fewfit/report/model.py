@@ -33,14 +33,14 @@ def write_report(path: Path, page: str) -> None:
 
 def fit_report(model: Classifier, title: str) -> str:
     """The page for a model that has just been fitted or taught."""
-    record, memory = model.record, model.memory
+    record, training_set = model.record, model.training_set
     assert record
     test, caveat = record.test, model.settings.get("estimate_note")
     notes = (*record.notes, caveat) if caveat and model.estimate else record.notes
     return _render(
         model,
         record.validation or test,
-        _samples(record.sources, memory.names, memory.labels),
+        _samples(record.sources, training_set.names, training_set.labels),
         title=title,
         test=test if record.validation else None,
         notes=notes + (test.notes if test else ()),

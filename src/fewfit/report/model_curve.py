@@ -29,17 +29,17 @@ class Curve:
 
 def learning_curve(model: Classifier) -> Curve | None:
     """None unless a typical class has three different images that no network was tuned on."""
-    memory, head, random = model.memory, model.head, np.random.default_rng(0)
-    distinct = np.unique(memory.groups, return_index=True)[1]
-    distinct = random.permutation(distinct[~memory.tuned_on[distinct]])
-    sizes = np.bincount(memory.labels[distinct])
+    training_set, head, random = model.training_set, model.head, np.random.default_rng(0)
+    distinct = np.unique(training_set.groups, return_index=True)[1]
+    distinct = random.permutation(distinct[~training_set.tuned_on[distinct]])
+    sizes = np.bincount(training_set.labels[distinct])
     classes = random.permutation(np.flatnonzero(sizes > 1))[:_MOST_CLASSES]
     if len(classes) < 2 or (typical := int(np.median(sizes[classes]))) < 3:
         return None
     each = min(_MOST_IMAGES // len(classes), _MOST_SHOTS + 1)
-    members = [distinct[memory.labels[distinct] == label][:each] for label in classes]
+    members = [distinct[training_set.labels[distinct] == label][:each] for label in classes]
     labels = np.repeat(np.arange(len(classes)), [len(rows) for rows in members])
-    rows = head.space.project(memory.features[np.concatenate(members)], head.mix)
+    rows = head.space.project(training_set.features[np.concatenate(members)], head.mix)
     kernel = (rows @ rows.T).astype(float) + OFFSET
 
     most = min(typical, each) - 1

@@ -9,7 +9,7 @@ import numpy as np
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.neighbours import nearest
 from fewfit.evaluation.held_out import Evaluation
-from fewfit.metrics.intervals import Estimate
+from fewfit.evaluation.intervals import Estimate
 from fewfit.report.model_pictures import Picture
 from fewfit.runtime.predictor import Predictor
 
@@ -114,17 +114,23 @@ def _mistake(
 def _neighbours(model: Predictor, evaluation: Evaluation, i: int) -> list[tuple[str, Picture]]:
     if not isinstance(model, Classifier):
         return []
-    memory, record, source = model.memory, model.record, evaluation.sources[i]
-    others, features = np.ones(len(memory), bool), None
+    training_set, record, source = model.training_set, model.record, evaluation.sources[i]
+    others, features = np.ones(len(training_set), bool), None
     if record and evaluation is record.validation:
         row = record.rows[i]
-        others, features = memory.groups != memory.groups[row], memory.features[row]
+        others, features = (
+            training_set.groups != training_set.groups[row],
+            training_set.features[row],
+        )
     elif source is not None:
         features = model.label([source])[0].features
     if features is None:
         return []
     return [
-        (model.names[label], Picture(record.sources[row] if record else None, memory.names[row]))
+        (
+            model.names[label],
+            Picture(record.sources[row] if record else None, training_set.names[row]),
+        )
         for label in (evaluation.predicted[i], evaluation.labels[i])
-        for row, _ in nearest(model, features[None], 1, others & (memory.labels == label))[0]
+        for row, _ in nearest(model, features[None], 1, others & (training_set.labels == label))[0]
     ]

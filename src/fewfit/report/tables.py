@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fewfit.errors import InputError
 from fewfit.files import replacing_file
-from fewfit.runtime.table import table_writer
+from fewfit.inputs.writing import table_writer
 
 SUFFIXES = {"markdown": ".md", "csv": ".csv", "latex": ".tex"}
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from fewfit.errors import InputError, UnreadableImageError
-from fewfit.images.finding import find_images
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source, source_name
+from fewfit.inputs.finding import find_images
 
 UNSURE_BELOW = 0.7
 SEEN_DIGITS = 16

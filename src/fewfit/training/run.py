@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from fewfit.errors import InputError
 from fewfit.files import inside, read_versioned, replacing_file
-from fewfit.runtime.table import table_writer
+from fewfit.inputs.writing import table_writer
 from fewfit.training.history import Outcome
 from fewfit.training.recipe import flatten
 from fewfit.training.settings import Recipe

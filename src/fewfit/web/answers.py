@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.neighbours import nearest
+from fewfit.evaluation.intervals import Estimate
 from fewfit.images.names import class_name
-from fewfit.metrics.intervals import Estimate
 from fewfit.runtime.predictor import Prediction, Predictor, Status
-from fewfit.workflows.labelling import Labelling
+from fewfit.web.session import Labelling
 
 _NEIGHBOURS = 3
 
@@ -80,14 +80,14 @@ def neighbours(
     """For readable images. An exported file has no training images to compare with."""
     if not (isinstance(model, Classifier) and predictions):
         return [[] for _ in predictions]
-    memory, features = model.memory, np.array([each.features for each in predictions])
+    training_set, features = model.training_set, np.array([each.features for each in predictions])
     return [
         [
             Neighbour(
-                name=class_name(memory.names[row]),
-                label=model.names[memory.labels[row]],
+                name=class_name(training_set.names[row]),
+                label=model.names[training_set.labels[row]],
                 similarity=cosine,
-                picture=picture_address(labelling, memory.hashes[row]),
+                picture=picture_address(labelling, training_set.hashes[row]),
             )
             for row, cosine in closest
         ]

@@ -23,8 +23,8 @@ from fewfit.web import answers
 from fewfit.web.answers import Details, Labelled, Predictions, State
 from fewfit.web.guard import MAX_UPLOAD_BYTES, Guard
 from fewfit.web.labelling import PICTURE_SIDE, routes
-from fewfit.workflows.labelling import Labelling
-from fewfit.workflows.serving import Workers, label_one
+from fewfit.web.serving import Workers, label_one
+from fewfit.web.session import Labelling
 
 MAX_FILES = 256
 _HERE = Path(__file__).parent

@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Form, HTTPException, Query, Response, UploadFile
 from pydantic import BaseModel
 
-from fewfit.classifier.memory import short_name
+from fewfit.classifier.training_set import short_name
 from fewfit.images.decode import thumbnail
 from fewfit.images.sources import source_name
 from fewfit.report.model_pictures import compress
 from fewfit.web import answers
 from fewfit.web.answers import Details, Labelled, State
-from fewfit.workflows.labelling import Labelling
-from fewfit.workflows.suggesting import PAGE_SIZE
+from fewfit.web.session import Labelling
+from fewfit.web.suggesting import PAGE_SIZE
 
 PICTURE_SIDE = 384
 

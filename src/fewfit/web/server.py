@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.errors import InputError
-from fewfit.workflows.labelling import Labelling, stamp_of
+from fewfit.web.serving import warm_up
+from fewfit.web.session import Labelling, stamp_of
 from fewfit.workflows.saving import load
-from fewfit.workflows.serving import warm_up
 
 if TYPE_CHECKING:
     from fastapi import FastAPI

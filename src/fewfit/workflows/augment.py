@@ -17,11 +17,11 @@ from fewfit.errors import InputError, UnreadableImageError
 from fewfit.files import check_output, replacing_folder
 from fewfit.hardware import cores
 from fewfit.images.decode import learn_value_range, thumbnail
-from fewfit.images.imageset import Skipped
-from fewfit.images.labelled import LabelledData
 from fewfit.images.sources import Location, Source, open_binary, source_name
+from fewfit.inputs.imageset import Skipped
+from fewfit.inputs.labelled import LabelledData
+from fewfit.inputs.writing import table_writer
 from fewfit.progress import log, progress
-from fewfit.runtime.table import table_writer
 
 RECORD = ".fewfit-augment.json"
 FORMAT_VERSION = 1

@@ -11,8 +11,8 @@ from PIL import Image
 from fewfit.classifier.classifier import Classifier
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.files import check_output
+from fewfit.fitting import efforts
 from fewfit.progress import log
-from fewfit.workflows import efforts
 from fewfit.workflows.evaluate import evaluate
 from fewfit.workflows.fit import fit
 from fewfit.workflows.predict import predict, write_predictions

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewfit.classifier.memory import short_name
+from fewfit.classifier.training_set import short_name
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
 from fewfit.evaluation.held_out import Evaluation
-from fewfit.images.copies import copy_groups
-from fewfit.images.imageset import ImageSet, Skipped
-from fewfit.images.labelled import LabelledData
+from fewfit.evaluation.likeness import copy_groups
 from fewfit.images.sources import hash_of
+from fewfit.inputs.imageset import ImageSet, Skipped
+from fewfit.inputs.labelled import LabelledData
 from fewfit.progress import log, progress
 from fewfit.runtime.batching import threaded
 from fewfit.runtime.predictor import SEEN_DIGITS, Predictor
@@ -22,7 +22,7 @@ from fewfit.workflows.saving import as_predictor
 
 if TYPE_CHECKING:
     from fewfit.classifier.classifier import Classifier
-    from fewfit.workflows.encoding import EncodedSet
+    from fewfit.fitting.embedding import EncodedSet
 
 
 def evaluate(
@@ -73,7 +73,7 @@ def score_apart(
     model: "Classifier", training: "EncodedSet", tests: ImageSet, unlisted: tuple[Skipped, ...] = ()
 ) -> Evaluation | None:
     """The test figure of a fit, which can also leave out near-copies of its training images."""
-    from fewfit.workflows.encoding import encode_set, known_as
+    from fewfit.fitting.embedding import encode_set, known_as
 
     encoded = encode_set(model.encoders, model.preprocessing, tests, model.device)
     _check_any_read(len(encoded.images), encoded.skipped)
@@ -82,7 +82,9 @@ def score_apart(
     trained, groups = np.split(groups, [len(training.images)])
     copied, declared = np.isin(groups, trained), model.seen_groups()
     copied |= [group in declared for group in encoded.images.groups]
-    if len(model.memory) > len(training.images):  # it was taught, and remembers more than these
+    if len(model.training_set) > len(
+        training.images
+    ):  # it was taught, and remembers more than these
         copied |= known_as(model, encoded) >= 0
     apart = np.flatnonzero(~copied)
     if not len(apart):

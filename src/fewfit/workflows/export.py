@@ -14,8 +14,8 @@ from fewfit.classifier.onnx_file import build_model
 from fewfit.errors import FewfitError, InputError
 from fewfit.files import check_output, replacing_file
 from fewfit.images.decode import thumbnail
-from fewfit.images.finding import find_images
 from fewfit.images.sources import Source
+from fewfit.inputs.finding import find_images
 from fewfit.runtime.exported import PRODUCER, Exported
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.saving import as_classifier

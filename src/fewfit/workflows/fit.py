@@ -11,21 +11,20 @@ import numpy as np
 
 from fewfit.classifier import checks
 from fewfit.classifier.classifier import Classifier
-from fewfit.classifier.learning import learn
-from fewfit.classifier.memory import Memory, no_views
+from fewfit.classifier.training_set import TrainingSet, no_views
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
+from fewfit.evaluation.likeness import copy_groups
+from fewfit.fitting import efforts
+from fewfit.fitting.embedding import check_none_lost, encode_set
+from fewfit.fitting.learning import learn
+from fewfit.fitting.views import with_views
 from fewfit.hardware import resolve_device
-from fewfit.images.copies import copy_groups
 from fewfit.images.decode import learn_value_range
-from fewfit.images.imageset import ImageSet, Skipped
-from fewfit.images.labelled import LabelledData
+from fewfit.inputs.imageset import ImageSet, Skipped
 from fewfit.progress import log
-from fewfit.workflows import efforts
-from fewfit.workflows.encoding import check_none_lost, encode_set
 from fewfit.workflows.evaluate import check_overlap, images_to_test, own_tests, score_apart
 from fewfit.workflows.saving import checked_folder, save_with_report
-from fewfit.workflows.viewing import with_views
 
 TUNINGS = ("auto", "none", "head", "lora", "full", "amet")
 _FROZEN = ("auto", "none", "head")
@@ -65,7 +64,7 @@ def fit(
     folder = checked_folder(output)
     labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
     found = read_data(data, labels, groups)
-    images = images_to_learn(found)
+    images = found.to_learn()
     _check_classes(images)
     unlisted: tuple[Skipped, ...] = ()
     if test is None:
@@ -90,7 +89,7 @@ def fit(
     integers = are_integers(labels)
     names = ordered_classes(encoded.images.classes, integers)
     position = {name: number for number, name in enumerate(names)}
-    memory = Memory(
+    training_set = TrainingSet(
         features=encoded.features,
         views=no_views(encoded.features),
         labels=np.array([position[label] for label in encoded.images.labels]),
@@ -102,15 +101,17 @@ def fit(
         declared=encoded.images.groups,
     )
     if tune not in _FROZEN:
-        from fewfit.workflows.tuning import tune_networks
+        from fewfit.fitting.tuning import tune_networks
 
-        encoders, memory = tune_networks(
-            tune, encoders, preprocessing, encoded.images, memory, deadline, seed, where
+        encoders, training_set = tune_networks(
+            tune, encoders, preprocessing, encoded.images, training_set, deadline, seed, where
         )
     elif effort == "best":
         if deadline and tests:
             deadline -= len(tests) * efforts.latency_ms(encoders, where) / 1000
-        memory = with_views(encoders, preprocessing, encoded, memory, deadline, seed, where, ray)
+        training_set = with_views(
+            encoders, preprocessing, encoded, training_set, deadline, seed, where, ray
+        )
     settings = {
         "effort": effort,
         "backbones": [encoder.name for encoder in encoders],
@@ -121,7 +122,7 @@ def fit(
         "device": where,
         "seed": int(seed),
     }
-    model = learn(encoders, preprocessing, names, memory, encoded.images.sources, settings)
+    model = learn(encoders, preprocessing, names, training_set, encoded.images.sources, settings)
     model.device, model.integer_labels = device, integers
     if max_mb and model.size_mb > max_mb:
         raise InputError(
@@ -153,7 +154,7 @@ def summarise(model: Classifier) -> dict[str, Any]:
         "balanced_accuracy": record.validation.balanced_accuracy if record.validation else None,
         "test": record.test.summary() if record.test else None,
         "classes": model.classes,
-        "images": len(model.memory),
+        "images": len(model.training_set),
         "embedded": record.embedded,
         "skipped": [asdict(skipped) for skipped in record.skipped],
         "suspects": [asdict(suspect) for suspect in checks.suspects(model)],
@@ -162,13 +163,6 @@ def summarise(model: Classifier) -> dict[str, Any]:
         "size_mb": round(model.size_mb, 2),
         "settings": {**model.settings, "ridge": model.head.ridge, "mix": mix},
     }
-
-
-def images_to_learn(found: LabelledData) -> ImageSet:
-    images = found.train + (found.val or ImageSet())
-    if not images:
-        raise InputError("The data has only test images. Put some in a `train` folder beside them.")
-    return images
 
 
 def are_integers(labels: Any) -> bool:

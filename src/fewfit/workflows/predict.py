@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from fewfit.errors import InputError
-from fewfit.images.finding import find_images
 from fewfit.images.sources import Source
+from fewfit.inputs.finding import find_images
+from fewfit.inputs.writing import table_writer
 from fewfit.progress import log, progress
 from fewfit.runtime.journal import Journal
 from fewfit.runtime.predictor import Prediction, Predictor
-from fewfit.runtime.table import table_writer
 from fewfit.workflows.saving import as_classifier, as_predictor
 
 COLUMNS = ("path", "label", "confidence", "status", "reason")
@@ -112,7 +112,7 @@ def _placed(
 ) -> AbstractContextManager[Predictor]:
     if ray is None:
         return nullcontext(predictor)
-    from fewfit.workflows.on_cluster import predictor_on
+    from fewfit.fitting.on_cluster import predictor_on
 
     return predictor_on(ray, predictor, with_arrays=with_arrays)
 

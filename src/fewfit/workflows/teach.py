@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier
-from fewfit.classifier.learning import learn
-from fewfit.classifier.memory import Memory
+from fewfit.classifier.training_set import TrainingSet
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
-from fewfit.images.copies import copy_groups, linked_groups
+from fewfit.evaluation.likeness import copy_groups, linked_groups
+from fewfit.fitting.embedding import EncodedSet, check_none_lost, encode_set, known_as
+from fewfit.fitting.learning import learn
+from fewfit.fitting.views import MOST_IMAGES, embed_views
 from fewfit.images.names import check_spellings
 from fewfit.progress import log
 from fewfit.runtime.predictor import Predictor
-from fewfit.workflows.encoding import EncodedSet, check_none_lost, encode_set, known_as
 from fewfit.workflows.evaluate import own_tests, score_apart
-from fewfit.workflows.fit import are_integers, images_to_learn, ordered_classes
+from fewfit.workflows.fit import are_integers, ordered_classes
 from fewfit.workflows.saving import as_classifier, checked_folder, save_with_report
-from fewfit.workflows.viewing import MOST_IMAGES, embed_views
 
 
 def teach(
@@ -41,12 +41,12 @@ def teach(
     folder = checked_folder(output)
     labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
     found = read_data(data, labels, groups)
-    images = images_to_learn(found)
+    images = found.to_learn()
     check_spellings(old.names + images.classes, "the model and the new images")
     new = encode_set(old.encoders, old.preprocessing, images, old.device)
     check_none_lost(images, new)
 
-    before, again = old.memory, set(new.hashes)
+    before, again = old.training_set, set(new.hashes)
     kept = [row for row, digest in enumerate(before.hashes) if digest not in again]
     texts = [old.names[before.labels[row]] for row in kept] + list(new.images.labels)
     integers = old.integer_labels and (are_integers(labels) or set(texts) <= set(old.names))
@@ -58,7 +58,7 @@ def teach(
     position = {name: number for number, name in enumerate(names)}
     tuned = {digest for digest, was in zip(before.hashes, before.tuned_on, strict=True) if was}
     hashes = (*(before.hashes[row] for row in kept), *new.hashes)
-    memory = Memory(
+    training_set = TrainingSet(
         features=np.concatenate([before.features[kept], new.features]),
         views=_joined_views(old, kept, new),
         labels=np.array([position[text] for text in texts]),
@@ -74,7 +74,7 @@ def teach(
     earlier = old.record.sources if old.record else (None,) * len(before)
     sources = (*(earlier[row] for row in kept), *new.images.sources)
     settings = old.settings if seed is None else {**old.settings, "seed": int(seed)}
-    taught = learn(old.encoders, old.preprocessing, names, memory, sources, settings)
+    taught = learn(old.encoders, old.preprocessing, names, training_set, sources, settings)
     taught.device, taught.integer_labels = old.device, integers
     assert taught.record
     tests = own_tests(found, names)
@@ -91,14 +91,14 @@ def teach(
 
 def _joined_views(old: Classifier, kept: list[int], new: EncodedSet) -> np.ndarray:
     """The new images get as many views as the old have, unless they make views needless."""
-    count = old.memory.views.shape[1] if len(kept) + len(new.hashes) <= MOST_IMAGES else 0
+    count = old.training_set.views.shape[1] if len(kept) + len(new.hashes) <= MOST_IMAGES else 0
     views = embed_views(old.encoders, old.preprocessing, new, old.device, count)
-    return np.concatenate([old.memory.views[kept, :count], views])
+    return np.concatenate([old.training_set.views[kept, :count], views])
 
 
 def _joined_groups(old: Classifier, new: EncodedSet) -> np.ndarray:
     """Groups of the old images and then the new. The old have no pixels, so features must tell."""
-    before, count = old.memory, len(old.memory) + len(new.hashes)
+    before, count = old.training_set, len(old.training_set) + len(new.hashes)
     own = copy_groups(new.signatures) + before.groups.max() + 1
     keys = (
         [*before.groups.tolist(), *own.tolist()],

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 from fewfit.backbones import catalogue
+from fewfit.inputs.writing import table_writer
 from fewfit.report.comparison import charts, text
 from fewfit.report.comparison.rows import AVERAGE, COLUMNS, Comparison, Row
 from fewfit.report.pages import render_page, write_page
-from fewfit.runtime.table import table_writer
 
 RESULTS_FILE, TRIALS_FILE, REPORT_FILE = "results.csv", "trials.csv", "report.html"
 _OF_ROW = ("backbone", "dataset", "tune", "epochs")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewfit.images.imageset import Skipped
+from fewfit.inputs.imageset import Skipped
 
 AVERAGE = "average"  # the data set of the rows that average several
 
@@ -60,7 +60,7 @@ COLUMNS = tuple(each.name for each in fields(Row) if each.repr)
 
 
 @dataclass(frozen=True)
-class Dataset:
+class DatasetResults:
     name: str
     path: str | None
     images: int
@@ -73,7 +73,7 @@ class Comparison:
     # By data set, the best row first. The first table decides: the average, if there is one.
     tables: dict[str, list[Row]]
     reason: str  # for the recommendation, or for there being none
-    datasets: tuple[Dataset, ...]
+    datasets: tuple[DatasetResults, ...]
     protocol: str
     max_mb: float | None
     max_ms: float | None

@@ -1,6 +1,6 @@
 """A comparison in words, for a terminal and for the page."""
 
-from fewfit.metrics.intervals import Estimate
+from fewfit.evaluation.intervals import Estimate
 from fewfit.report.comparison.rows import Comparison, Row
 from fewfit.report.tables import Cell, Table
 

@@ -1,0 +1,1 @@
+"""Carrying calls and images to a Ray cluster."""

@@ -1,0 +1,1 @@
+"""From labelled images to a classifier: efforts, embedding, tuning and `learn`."""
