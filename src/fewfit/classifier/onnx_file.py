@@ -8,12 +8,12 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.export_metadata import export_metadata
 from fewfit.classifier.space import EPSILON
 from fewfit.errors import FewfitError, InputError
 from fewfit.features.encoder import GRAPH_FILE, Encoder
 from fewfit.features.halving import widen
-from fewfit.runtime.exported import FORMAT, PRODUCER, Metadata
-from fewfit.runtime.predictor import UNSURE_BELOW
+from fewfit.runtime.exported import PRODUCER
 from fewfit.runtime.session import INPUT, Graph
 
 _SMALLEST_PACKED = 4096  # weights; smaller layers save little and are the most fragile
@@ -45,7 +45,7 @@ def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
         ir_version=parts[0].ir_version,
         opset_imports=[helper.make_opsetid(*opset) for opset in sorted(opsets)],
     )
-    entries = _metadata(model).model_dump(mode="json")
+    entries = export_metadata(model).model_dump(mode="json")
     helper.set_model_props(result, {name: json.dumps(value) for name, value in entries.items()})
     return result
 
@@ -143,21 +143,6 @@ def _pack_weights(graph: onnx.GraphProto) -> None:
         cast = helper.make_node("Cast", [f"{name}:levels"], [f"{name}:float"], to=TensorProto.FLOAT)
         graph.node.insert(0, helper.make_node("Mul", [f"{name}:float", f"{name}:scale"], [name]))
         graph.node.insert(0, cast)
-
-
-def _metadata(model: Classifier) -> Metadata:
-    size, interpolation = model.preprocessing.size, model.preprocessing.interpolation
-    return Metadata(
-        format=FORMAT,
-        classes=model.names,
-        integer_labels=model.integer_labels,
-        preprocessing=model.preprocessing,
-        resize=f"Upright sRGB, the whole picture stretched to {size} x {size} with Pillow's "
-        f"{interpolation} filter, as uint8 [batch, {size}, {size}, 3]. The graph normalises it.",
-        unsure_below=UNSURE_BELOW,
-        licences={encoder.name: encoder.record.spec.licence for encoder in model.encoders},
-        seen=tuple(sorted(model.seen())),
-    )
 
 
 def _value(name: str, kind: int, *shape: int | str | None) -> onnx.ValueInfoProto:
