@@ -30,6 +30,8 @@ class Evaluation:
     names: tuple[str, ...] = field(repr=False)
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    # For each picture whose copies carry different labels, the label of each copy by its path.
+    conflicts: tuple[dict[str, str], ...] = ()
 
     @cached_property
     def predicted(self) -> np.ndarray:
