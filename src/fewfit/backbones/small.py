@@ -62,6 +62,19 @@ class Stem(ConvBlock):
         return mean, variance
 
 
+class PooledBlock(nn.Module):
+    """3×3 convolution and 2×2 max-pooling, then BatchNorm on a quarter of the values."""
+
+    def __init__(self, inputs: int, outputs: int, *, relu: bool = True) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+        self.norm, self.relu = nn.BatchNorm2d(outputs), relu
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.norm(functional.max_pool2d(self.conv(images), 2))
+        return maps.relu_() if self.relu else maps
+
+
 class ResidualBlock(nn.Module):
     """Three 3×3 convolutions beside a 1×1 shortcut, then 2×2 max-pooling."""
 
@@ -109,8 +122,29 @@ class Conv4(_Encoder):
         super().__init__(Stem(3, 64), ConvBlock(64, 64), ConvBlock(64, 64), ConvBlock(64, 64))
 
 
+class Conv4Grid(_Encoder):
+    """Conv-4 with no last ReLU, whose 5×5 grid is flattened (Gidaris and Komodakis 2018).
+
+    That is the grid at 80 to 95 px. Any other is resampled to it, so there are 1,600 features.
+    """
+
+    def __init__(self) -> None:
+        inner = (PooledBlock(inputs, 64) for inputs in (3, 64, 64))
+        super().__init__(*inner, PooledBlock(64, 64, relu=False))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return functional.adaptive_avg_pool2d(self.forward_features(images), 5).flatten(1)
+
+
 class ResNet12(_Encoder):
     """Four residual blocks of 64, 128, 256 and 512 filters (Oreshkin et al. 2018); 512 features."""
 
     def __init__(self) -> None:
         super().__init__(*map(ResidualBlock, (3, 64, 128, 256), (64, 128, 256, 512)))
+
+
+ARCHITECTURES: dict[str, type[nn.Module]] = {
+    "conv4": Conv4,
+    "conv4-grid": Conv4Grid,
+    "resnet12": ResNet12,
+}

@@ -17,6 +17,7 @@ from fewfit.training.checkpoint import Position, changing_weights, load_checkpoi
 from fewfit.training.devices import single_fabric
 from fewfit.training.history import Epoch, Outcome
 from fewfit.training.objectives import Objective
+from fewfit.training.optimizers import make_optimizer
 from fewfit.training.settings import Schedule
 
 CHECKPOINT_SECONDS = 60
@@ -103,7 +104,9 @@ class _Loop:
         self.objective, self.batches, self.schedule = objective, batches, schedule
         self.fabric, self.validate, self.checkpoint = fabric, validate, checkpoint
         objective.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimizer = _optimizer(objective, schedule, fabric.device)
+        if not any(weight.requires_grad for weight in objective.parameters()):
+            raise NoStepError("Every parameter is frozen, so there is nothing to train.")
+        self.optimizer = make_optimizer(objective, schedule, fabric.device)
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
         self.position = Position()
         self.best: dict[str, Tensor] = {}
@@ -222,21 +225,3 @@ class _Loop:
             f"Training diverged by step {self.position.outcome.steps}: {reason}. "
             f"Use a learning rate below {self.schedule.learning_rate:g}."
         )
-
-
-def _optimizer(
-    objective: Objective, schedule: Schedule, device: torch.device
-) -> torch.optim.Optimizer:
-    by_rate: dict[float, list[nn.Parameter]] = {}
-    for name, parameter in objective.named_parameters():
-        if parameter.requires_grad:
-            own_rate = schedule.head_learning_rate if name.startswith("head.") else None
-            by_rate.setdefault(own_rate or schedule.learning_rate, []).append(parameter)
-    if not by_rate:
-        raise NoStepError("Every parameter is frozen, so there is nothing to train.")
-    groups = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
-    decay, momentum = schedule.weight_decay, schedule.momentum
-    if schedule.optimizer == "sgd":
-        return torch.optim.SGD(groups, momentum=momentum, nesterov=momentum > 0, weight_decay=decay)
-    adam = torch.optim.Adam if schedule.optimizer == "adam" else torch.optim.AdamW
-    return adam(groups, betas=(momentum, 0.999), weight_decay=decay, fused=device.type != "mps")

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewfit.heads import Support
+from fewfit.heads.geometry import cosine
 from fewfit.heads.prototype import Prototype
 
 
@@ -39,6 +40,16 @@ class Supervised(Objective):
         logits = self.head(features)
         loss = functional.cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
         return {"loss": loss}
+
+
+class CosineClassifier(nn.Linear):
+    """Each class's scaled cosine, at the scale of Gidaris and Komodakis 2018."""
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__(width, classes, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return 10 * cosine(features, self.weight)
 
 
 class MetaTransfer(Objective):

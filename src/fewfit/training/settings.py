@@ -17,7 +17,7 @@ class Schedule(Settings):
     """How the loop optimises."""
 
     epochs: PositiveInt = 100
-    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    optimizer: Literal["sgd", "adam", "adamw", "muon"] = "sgd"
     learning_rate: float = Field(default=0.1, gt=0)
     # For the objective's linear head. None gives it `learning_rate`.
     head_learning_rate: float | None = Field(default=None, gt=0)
@@ -68,7 +68,9 @@ class Pretraining(Schedule):
     batch_size: int = Field(default=128, ge=2)
     weight_decay: float = Field(default=5e-4, ge=0)
     label_smoothing: float = Field(default=0, ge=0, lt=1)
-    # Train the head on standardised features. It is the same linear head once they are folded in.
+    # "cosine" scores each class by its scaled cosine (Gidaris and Komodakis 2018).
+    classifier: Literal["linear", "cosine"] = "linear"
+    # Train a linear head on standardised features, which are then folded into it.
     standardise: bool = False
     # Image sizes for equal shares of the stage, in turn. Empty trains at the test size.
     sizes: tuple[Size, ...] = ()

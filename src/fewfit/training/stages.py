@@ -7,7 +7,12 @@ from torch import nn
 from fewfit.backbones.backbone import Backbone
 from fewfit.training.augment import Augmenter
 from fewfit.training.batches import EpisodeBatches, ShuffledBatches
-from fewfit.training.objectives import AdaptiveMetaTransfer, MetaTransfer, Supervised
+from fewfit.training.objectives import (
+    AdaptiveMetaTransfer,
+    CosineClassifier,
+    MetaTransfer,
+    Supervised,
+)
 from fewfit.training.settings import Augmentation, MetaTraining, Pretraining
 
 _EPSILON = 1e-5
@@ -30,12 +35,16 @@ def pretraining(
     )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        head: nn.Module = nn.Linear(backbone.width, batches.classes)
-    if settings.standardise:
+        head: nn.Module = new_classifier(settings, backbone.width, batches.classes)
+    if settings.standardise and settings.classifier == "linear":
         # Features after a ReLU share a large mean, which swamps the few updates that each row of
         # the head gets when there are thousands of classes.
         head = nn.Sequential(nn.BatchNorm1d(backbone.width, eps=_EPSILON, affine=False), head)
     return Supervised(backbone.network, head, settings.label_smoothing), batches
+
+
+def new_classifier(settings: Pretraining, width: int, classes: int) -> nn.Linear:
+    return (CosineClassifier if settings.classifier == "cosine" else nn.Linear)(width, classes)
 
 
 def linear_weights(head: nn.Module) -> dict[str, torch.Tensor]:

@@ -23,7 +23,7 @@ from fewfit.training.recipe import Overrides, flatten, load_recipe
 from fewfit.training.recorder import Recorder, load_pretrained
 from fewfit.training.run import RUN_FILE, Run, TrainingData, owning_run, read_run
 from fewfit.training.settings import Recipe
-from fewfit.training.stages import linear_weights, meta_training, pretraining
+from fewfit.training.stages import linear_weights, meta_training, new_classifier, pretraining
 from fewfit.training.validation import EpisodicValidation, held_out
 
 # What a run must have in common with one whose pre-trained stage it takes.
@@ -64,7 +64,7 @@ def train(
     # Everything that can refuse the settings comes before the first step and the first file.
     shared: dict[str, Any] = {"augmentation": settings.augment, "rows": rows, "seed": seed}
     supervised, batches = pretraining(backbone, *arrays, settings.pretrain, **shared)
-    head, meta = nn.Linear(backbone.width, batches.classes), settings.meta
+    head, meta = new_classifier(settings.pretrain, backbone.width, batches.classes), settings.meta
     episodic = None
     if meta.method != "none":
         episodic = meta_training(backbone, head, *arrays, meta, class_names=base.classes, **shared)
