@@ -145,7 +145,7 @@ def test_evaluate_outlives_the_models_folder(model, new, replace_model, monkeypa
 def test_a_rerun_takes_no_row_of_a_model_that_was_replaced_as_it_opened(
     cli, model, new, replace_model, monkeypatch
 ):
-    def interrupted(predictions, _):
+    def interrupted(predictions, *_):
         next(predictions)
         raise KeyboardInterrupt
 

@@ -1,6 +1,5 @@
 """The command line: argument parsing and printing. Commands import their work when they run."""
 
-import logging
 import sys
 from collections.abc import Sequence
 
@@ -21,6 +20,7 @@ from fewfit.cli import (
     teach,
     train,
 )
+from fewfit.cli.terminal import printing_text
 from fewfit.errors import FewfitError, InputError
 from fewfit.progress import log
 
@@ -40,13 +40,9 @@ for _module in (train, episodes, analyse, data):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with 0 (done), 2 (the input is at fault) or 1 (anything else)."""
-    handler = logging.StreamHandler(sys.stderr)
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
-    try:
-        app(args=arguments, prog_name="fewfit")
-    except (FewfitError, OSError) as error:
-        print(f"fewfit: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    finally:
-        log.handlers, log.propagate = [], True
+    with printing_text():
+        try:
+            app(args=arguments, prog_name="fewfit")
+        except (FewfitError, OSError) as error:
+            log.error("fewfit: %s", error)
+            sys.exit(2 if isinstance(error, InputError) else 1)

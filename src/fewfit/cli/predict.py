@@ -29,6 +29,9 @@ def predict(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The CSV file; else standard output.")
     ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column for each class.")
+    ] = False,
     joint: Annotated[
         str | None,
         typer.Option(
@@ -44,11 +47,17 @@ def predict(
     """Label new images, with a confidence and a status for each."""
     from fewfit.workflows.predict import label_files
 
-    counts, rows = label_files(
-        model, inputs, output, as_rows=as_json, joint=joint or False, device=device, ray=ray
+    done = label_files(
+        model,
+        inputs,
+        output,
+        as_rows=as_json,
+        probabilities=probabilities,
+        joint=joint or False,
+        device=device,
+        ray=ray,
     )
-    result = {"images": counts.total(), "statuses": counts, "transductive": bool(joint)}
-    result |= {"output": output} if output else {"predictions": rows}
-    statuses = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     if as_json or output:
-        show(as_json, result, f"Wrote {counts.total()} rows to {output}: {statuses}.")
+        statuses = ", ".join(f"{count} {status}" for status, count in done.statuses.most_common())
+        text = f"Wrote {done.statuses.total()} rows to {output}: {statuses}."
+        show(as_json, done.summary(), text)

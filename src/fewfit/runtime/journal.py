@@ -7,6 +7,8 @@ from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from fewfit.files import feature_cache_folder
 from fewfit.images.archives import ArchiveMember
 from fewfit.images.sources import Source, source_name
@@ -19,8 +21,9 @@ Stream = Callable[[Iterable[Source]], Iterator[Prediction]]
 class Journal:
     """One line a row, in the cache's folder. A row holds for as long as its file is untouched."""
 
-    def __init__(self, model_file: Path, output: Path) -> None:
-        job = ascii([_stamp(model_file.resolve()), output.resolve()])
+    def __init__(self, model_file: Path, output: Path, with_probabilities: bool) -> None:
+        self._with_probabilities = with_probabilities
+        job = ascii([_stamp(model_file.resolve()), output.resolve(), with_probabilities])
         name = hashlib.sha256(job.encode()).hexdigest()[:32]
         self._path = feature_cache_folder() / "journals" / f"{name}.jsonl"
 
@@ -44,6 +47,8 @@ class Journal:
                 file.truncate(kept_bytes)
             for each in stream(remaining):
                 row = [_stamp(each.source), each.label, each.confidence, each.status, each.reason]
+                if self._with_probabilities and each.probabilities is not None:
+                    row.append(each.probabilities.tolist())
                 if file:
                     with suppress(OSError):
                         file.write(json.dumps(row).encode() + b"\n")
@@ -60,9 +65,9 @@ class Journal:
 
 def _replayed(line: bytes, source: Source) -> Prediction | None:
     with suppress(ValueError, TypeError):
-        stamp, label, confidence, status, reason = json.loads(line)
+        stamp, label, confidence, status, reason, *more = json.loads(line)
         if line.endswith(b"\n") and stamp and stamp == _stamp(source):
-            return Prediction(source, label, confidence, status, reason)
+            return Prediction(source, label, confidence, status, reason, *map(np.array, more))
     return None
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from fewfit.datasets.augmenting import Namer, copies, copy_path
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError, UnreadableImageError
-from fewfit.files import check_output, replacing_folder
+from fewfit.files import check_output, contents, replacing_folder
 from fewfit.hardware import cores
 from fewfit.images.decode import learn_value_range, thumbnail
 from fewfit.images.sources import Location, Source, open_binary, source_name
@@ -151,9 +151,8 @@ def _write_table(folder: Path, written: list[tuple[_Original, list[PurePosixPath
 
 
 def _file_sizes(folder: Path) -> dict[str, int]:
-    files = (path for path in folder.rglob("*") if not path.is_dir())
-    kept = (path for path in files if path.name not in (RECORD, ".DS_Store", "Thumbs.db"))
-    return {path.relative_to(folder).as_posix(): path.lstat().st_size for path in sorted(kept)}
+    files = (name for name in contents(folder) if name != RECORD and not (folder / name).is_dir())
+    return {name: (folder / name).lstat().st_size for name in files}
 
 
 def _is_ours(folder: Path) -> bool:

@@ -18,7 +18,7 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.errors import InputError
 from fewfit.features.activation import relative_evidence
 from fewfit.features.pooling import Pooled
-from fewfit.files import check_output, check_outside, read_versioned, replacing_folder
+from fewfit.files import check_output, check_outside, contents, read_versioned, replacing_folder
 from fewfit.hardware import resolve_device
 from fewfit.images.decode import decode, thumbnail
 from fewfit.report.figures import overlay
@@ -135,4 +135,4 @@ def _is_ours(folder: Path) -> bool:
         ours = {row["map"] for row in read_versioned(folder / _RECORD_FILE, FORMAT)["explanations"]}
     except (OSError, InputError, KeyError, TypeError):
         return False
-    return {file.name for file in folder.iterdir()} <= {*ours, _RECORD_FILE, ".DS_Store"}
+    return set(contents(folder)) <= {*ours, _RECORD_FILE}

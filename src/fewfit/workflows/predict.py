@@ -2,22 +2,37 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from fewfit.cluster.predictor import predictor_on
 from fewfit.errors import InputError
 from fewfit.images.sources import Source
 from fewfit.inputs.finding import find_images
-from fewfit.inputs.writing import table_writer
+from fewfit.inputs.predictions import check_predictions_output, predictions_writer
 from fewfit.progress import log, progress
+from fewfit.runtime.frames import PredictionStream, as_row
 from fewfit.runtime.journal import Journal
 from fewfit.runtime.predictor import Prediction, Predictor
 from fewfit.workflows.saving import as_classifier, as_predictor
 
-COLUMNS = ("path", "label", "confidence", "status", "reason")
+
+@dataclass(frozen=True)
+class Labelling:
+    """What `label_files` did. It holds the rows only if they were asked for and not written."""
+
+    statuses: Counter[str]
+    transductive: bool
+    output: Path | None
+    rows: list[dict[str, Any]]
+
+    def summary(self) -> dict[str, Any]:
+        where = {"output": self.output} if self.output else {"predictions": self.rows}
+        counts = {"images": self.statuses.total(), "statuses": self.statuses}
+        return {**counts, "transductive": self.transductive, **where}
 
 
 def predict(
@@ -27,21 +42,21 @@ def predict(
     joint: bool | str = False,
     device: str = "auto",
     ray: str | None = None,
-) -> Iterator[Prediction]:
+) -> PredictionStream:
     """A prediction for each image in files, folders, zips, tables or memory, as they come.
 
     With `joint`, true or a method's name, the images are labelled together, so each one's label
     depends on the others. With `ray`, a cluster's address, the networks run there.
+    The result's `to_pandas()` and `to_polars()` give a data frame.
     """
     sources, predictor = _sources(images), _open(model, joint, device)
-    if ray is None:
-        return _stream(predictor, sources, joint)
 
     def while_connected() -> Iterator[Prediction]:
-        with _placed(predictor, ray, with_arrays=True) as placed:
+        with predictor_on(ray, predictor) as placed:
             yield from _stream(placed, sources, joint)
 
-    return while_connected()
+    predictions = _stream(predictor, sources, joint) if ray is None else while_connected()
+    return PredictionStream(predictions, predictor.names)
 
 
 def label_files(
@@ -50,48 +65,55 @@ def label_files(
     output: Path | None,
     *,
     as_rows: bool = False,
+    probabilities: bool = False,
     joint: bool | str = False,
     device: str = "auto",
     ray: str | None = None,
-) -> tuple[Counter[str], list[dict[str, Any]]]:
-    """Write the table to `output`; with none, print it or, `as_rows`, return it. Count statuses.
+) -> Labelling:
+    """Write the table to `output`; with none, print it or, `as_rows`, return it.
 
     A rerun with the same `output` skips what an interrupted run had done.
     """
-    # A table of earlier predictions may since have been corrected by hand.
-    if output and output.resolve() in [path.resolve() for path in inputs]:
-        raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
+    if output:
+        if output.resolve() in [path.resolve() for path in inputs]:
+            raise InputError(f"{output} is also an input, and would be lost. Choose another one.")
+        check_predictions_output(output)
     # Made first, so that a model's rows are never kept under the name of one that replaces it.
-    journal = Journal(_record_file(model), output) if output and not joint else None
+    journal = Journal(_record_file(model), output, probabilities) if output and not joint else None
     sources, opened = _sources(inputs), _open(model, joint, device)
+    classes = opened.names if probabilities else ()
+    needless = [] if joint else ["features"] if probabilities else ["features", "probabilities"]
     rows: list[dict[str, Any]] = []
-    with _placed(opened, ray, with_arrays=bool(joint)) as predictor:
+    with predictor_on(ray, opened, needless) as predictor:
         if journal:
-            counts = write_predictions(journal.resume(predictor.stream, sources), output)
+            counts = write_predictions(journal.resume(predictor.stream, sources), output, classes)
             journal.discard()
         elif as_rows and not output:
-            counts = consume(_stream(predictor, sources, joint), rows.append)
+            counts = consume(_stream(predictor, sources, joint), rows.append, classes)
         else:
-            counts = write_predictions(_stream(predictor, sources, joint), output)
-    return counts, rows
+            counts = write_predictions(_stream(predictor, sources, joint), output, classes)
+    return Labelling(counts, bool(joint), output, rows)
 
 
-def write_predictions(predictions: Iterator[Prediction], output: Path | None) -> Counter[str]:
+def write_predictions(
+    predictions: Iterator[Prediction], output: Path | None, classes: Sequence[str] = ()
+) -> Counter[str]:
     """Write the table, to standard output if there is no path, and count the statuses."""
-    with table_writer(output, COLUMNS) as write_row:
-        return consume(predictions, lambda row: write_row(row.values()), shown=output is not None)
+    with predictions_writer(output, classes) as write_row:
+        return consume(predictions, lambda row: write_row(row.values()), classes, bool(output))
 
 
 def consume(
-    predictions: Iterator[Prediction], take: Callable[[dict[str, Any]], None], shown: bool = True
+    predictions: Iterator[Prediction],
+    take: Callable[[dict[str, Any]], None],
+    classes: Sequence[str] = (),
+    shown: bool = True,
 ) -> Counter[str]:
     """Hand each prediction's row to `take`. It is an error if no image could be read."""
     counts: Counter[str] = Counter()
     with progress("Labelling", None, shown=shown) as advance:
         for prediction in predictions:
-            confidence = prediction.confidence and round(prediction.confidence, 4)
-            values = (prediction.path, prediction.label, confidence)
-            take(dict(zip(COLUMNS, (*values, prediction.status, prediction.reason), strict=True)))
+            take(as_row(prediction, classes))
             counts[prediction.status] += 1
             advance(1)
     if counts["unreadable"] == counts.total():
@@ -105,16 +127,6 @@ def consume(
 
 def _open(model: Predictor | str | os.PathLike[str], joint: bool | str, device: str) -> Predictor:
     return as_classifier(model, device) if joint else as_predictor(model, device)
-
-
-def _placed(
-    predictor: Predictor, ray: str | None, *, with_arrays: bool
-) -> AbstractContextManager[Predictor]:
-    if ray is None:
-        return nullcontext(predictor)
-    from fewfit.fitting.on_cluster import predictor_on
-
-    return predictor_on(ray, predictor, with_arrays=with_arrays)
 
 
 def _stream(model: Predictor, sources: Iterator[Source], joint: bool | str) -> Iterator[Prediction]:
