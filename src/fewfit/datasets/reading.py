@@ -9,6 +9,7 @@ from fewfit.datasets.catalogue import known_name
 from fewfit.errors import InputError
 from fewfit.inputs.imageset import ImageSet
 from fewfit.inputs.labelled import LabelledData, read_labelled
+from fewfit.inputs.options import AS_FOUND, ReadingOptions
 
 # Where the official archives, and torchvision, put the files.
 _INNER_FOLDERS = ("", "cifar-10-batches-py", "cifar-100-python", "raw", "MNIST/raw")
@@ -16,15 +17,17 @@ _PACKED_FILE = re.compile(r".*idx3-ubyte(\.gz)?|(batches\.)?meta|mini-imagenet-c
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
 
 
-def read_data(data: Any, labels: Any = None, groups: Any = None) -> LabelledData:
+def read_data(
+    data: Any, labels: Any = None, groups: Any = None, options: ReadingOptions = AS_FOUND
+) -> LabelledData:
     """Read what `read_labelled` does, and also `mnist` by name, tar archives and packed arrays."""
     if not isinstance(data, str | os.PathLike) or labels is not None:
-        return read_labelled(data, labels, groups)
+        return read_labelled(data, labels, groups, options)
     given = Path(os.path.expanduser(data))  # noqa: PTH111 (Path's raises on `~a`)
     path = locate(given)
     splits = packed_splits(path)
     if not splits:
-        return read_labelled(data if path == given else path, None, groups)
+        return read_labelled(data if path == given else path, None, groups, options)
     if groups is not None:
         raise InputError(f"{data} has its own splits and takes no groups. Leave them out.")
     return LabelledData(splits.get("train", ImageSet()), splits.get("val"), splits.get("test"))

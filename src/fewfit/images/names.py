@@ -6,6 +6,12 @@ from collections.abc import Iterable
 
 from fewfit.errors import InputError
 
+ENCODING_HINT = "Name the encoding with --encoding, such as cp1250, cp1251, cp932 or gbk."
+
+# Another code page read as a Western one gives runs of accents, or symbols inside words.
+_GARBLED = re.compile(
+    r"[^\0-\x7f]{3}|[ÂÃ][¡-¿]|[─-▟]|[ƒ†‡ˆ‰‹›˜£¥¦¨¬¯³¹¼¾¿¸¤÷][^\W\d]|[^\W\d][£¥¦¨¬¯¹¼¾¿¸¤÷]"
+)
 _INVISIBLE = dict.fromkeys([0x200B, 0x2060, 0xFEFF])  # zero-width spaces and a stray BOM
 # Leading apostrophes count, so that protecting a cell can always be undone.
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
@@ -30,6 +36,11 @@ def class_name(text: object) -> str:
 def split_name(text: str) -> str | None:
     """`train`, `val` or `test` for the usual spellings of each, and None for any other text."""
     return _SPLITS.get(text.strip().casefold())
+
+
+def is_garbled(name: str) -> bool:
+    """Whether a name that was read as Western European text cannot be that."""
+    return not name.isascii() and bool(_GARBLED.search(name))
 
 
 def check_spellings(labels: Iterable[str], where: str) -> None:

@@ -1,35 +1,44 @@
-"""Where an image comes from: a file, a member of a zip, or memory."""
+"""Where an image comes from: a file, a member of a zip, a data set, memory, or a box in those."""
 
 import hashlib
 import io
 import os
+import re
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image
 
 from fewfit.errors import InputError, UnreadableImageError
 from fewfit.images import limits
-from fewfit.images.archives import ArchiveMember, open_archive
+from fewfit.images.archives import ArchiveMember
 from fewfit.images.arrays import as_array
+from fewfit.images.boxes import Box, Photo, once_a_photo, photo_of
 from fewfit.images.names import protect
+from fewfit.images.parquet import ParquetImage
+from fewfit.images.stored import StoredImage
 
 Location = Path | ArchiveMember
-Source = Path | ArchiveMember | bytes | Image.Image | np.ndarray
+Source = Photo | Box
 
 _LOAD_LOCKS = [threading.Lock() for _ in range(31)]
+_BOX_NAME = re.compile(r"(.+)#xywh=(\d{1,9}),(\d{1,9}),(\d{1,9}),(\d{1,9})", re.DOTALL)
+_PARQUET_NAME = re.compile(r"(.+\.parquet)#(.+)=(\d{1,9})", re.DOTALL | re.IGNORECASE)
 
 
-def as_source(image: object) -> Source:
+def as_source(image: object, encoding: str | None = None) -> Source:
     """One image, given as a path, bytes, an open file, a PIL image, an array or a tensor."""
     if isinstance(image, str | os.PathLike):
-        return locate(Path(os.path.expanduser(image)))  # noqa: PTH111 (Path's raises on `~a.jpg`)
-    if isinstance(image, ArchiveMember | Image.Image):
+        name = os.path.expanduser(image)  # noqa: PTH111 (Path's raises on `~a.jpg`)
+        file, part = split_fragment(name)
+        return part(locate(Path(file), encoding))
+    if isinstance(image, ArchiveMember | StoredImage | Box | Image.Image):
         return image
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
@@ -44,29 +53,74 @@ def as_source(image: object) -> Source:
     )
 
 
-def locate(path: Path) -> Location:
+def split_fragment(name: str) -> tuple[str, Callable[[Any], Source]]:
+    """The file in a source's name, and what makes the source of that file once it is found."""
+    if "#" in name:
+        if box := _BOX_NAME.fullmatch(name):
+            file, photo = split_fragment(box[1])
+            return file, lambda found: Box(photo_of(photo(found)), *map(int, box.groups()[1:]))
+        if cell := _PARQUET_NAME.fullmatch(name):
+            return cell[1], lambda found: ParquetImage(found, cell[2], int(cell[3]))
+    return name, lambda found: found
+
+
+def locate(path: Path, encoding: str | None = None) -> Location:
     """The path itself, or the member that a path such as `photos.zip/cat/1.jpg` names."""
     if ".zip" in str(path).lower():
         for parent in path.parents:
             if parent.suffix.lower() == ".zip" and parent.is_file():
-                return ArchiveMember(parent, path.relative_to(parent).as_posix())
+                return ArchiveMember(parent, path.relative_to(parent).as_posix(), encoding)
     return path
 
 
 def source_name(source: Source) -> str:
     """A path that `as_source` opens from the working folder; empty for an image in memory."""
-    if not isinstance(source, Location):
+    if isinstance(source, Box):
+        return (name := source_name(source.photo)) and name + source.fragment
+    if not isinstance(source, Location | ParquetImage):
         return ""
     name = str(source)
     # With `./` in front, a name like a formula is safe in a spreadsheet and still opens.
     return name if protect(name) == name else f".{os.sep}{name}"
 
 
+def photos_of(sources: Iterable[Source]) -> Iterator[Photo]:
+    """The sources, with a photo once in place of all its boxes."""
+    seen = set()
+    for source in sources:
+        if not isinstance(source, Box):
+            yield source
+        elif (name := source_name(source.photo) or id(source.photo)) not in seen:
+            seen.add(name)
+            yield source.photo
+
+
+def fetched(photo: Photo) -> Location | bytes | Image.Image | np.ndarray:
+    """A stored image as the bytes, path or pixels that it stands for; any other as it is."""
+    return as_source(photo.load()) if isinstance(photo, StoredImage) else photo  # type: ignore[return-value]
+
+
+def absolute(source: Any) -> Any:
+    """The source as a process in another working folder can open it."""
+    if isinstance(source, Box):
+        return replace(source, photo=absolute(source.photo))
+    if isinstance(source, ParquetImage):
+        return replace(source, file=absolute(source.file))
+    if isinstance(source, StoredImage):
+        return absolute(fetched(source))
+    if isinstance(source, ArchiveMember):
+        return replace(source, archive=source.archive.absolute())
+    return source.absolute() if isinstance(source, Path) else source
+
+
 def content_hash(source: Source) -> str:
     """32 hex digits that cover everything on which the decoded pixels depend."""
     digest = hashlib.sha256()
     with reading():
-        if isinstance(source, np.ndarray):
+        source = source if isinstance(source, Box) else fetched(source)
+        if isinstance(source, Box):
+            digest.update(f"{once_a_photo(content_hash, source.photo)}{source.fragment}".encode())
+        elif isinstance(source, np.ndarray):
             digest.update(f"array {source.dtype} {source.shape}".encode())
             digest.update(source.tobytes())
         elif isinstance(source, Image.Image):
@@ -115,7 +169,7 @@ def open_binary(
     if isinstance(source, bytes):
         file, size = io.BytesIO(source), len(source)
     elif isinstance(source, ArchiveMember):
-        file, size = open_archive(source.archive).open(source.member)
+        file, size = source.open()
     else:
         status = source.stat()
         if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever

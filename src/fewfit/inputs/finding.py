@@ -9,11 +9,15 @@ from fewfit.images.arrays import unstack
 from fewfit.images.formats import has_image_suffix
 from fewfit.images.sources import Location, Source, as_source
 from fewfit.inputs.columns import read_table
+from fewfit.inputs.imageset import Skipped
+from fewfit.inputs.options import AS_FOUND, ReadingOptions
 from fewfit.inputs.scanning import as_folder, walk
 from fewfit.inputs.tables import is_table, locate_rows
 
 
-def find_images(inputs: Any) -> Iterator[Source]:
+def find_images(
+    inputs: Any, options: ReadingOptions = AS_FOUND, skipped: list[Skipped] | None = None
+) -> Iterator[Source]:
     """Every image in files, folders, zips, tables and memory: one input, or several in order.
 
     A file that is named outright is yielded whatever it holds, so that it gets a row of its own.
@@ -27,7 +31,7 @@ def find_images(inputs: Any) -> Iterator[Source]:
     for item in inputs:
         if getattr(item, "ndim", None) == 4:
             yield from unstack(item)
-        elif isinstance(source := as_source(item), Location):
+        elif isinstance(source := as_source(item, options.encoding), Location):
             yield from _expand(source)
         else:
             yield source

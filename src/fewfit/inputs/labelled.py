@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from PIL import Image
@@ -15,6 +15,7 @@ from fewfit.inputs.columns import read_table
 from fewfit.inputs.folders import LAYOUT_HINT, list_folder
 from fewfit.inputs.imageset import ImageSet, Skipped
 from fewfit.inputs.listing import Example, Listing
+from fewfit.inputs.options import AS_FOUND, ReadingOptions
 from fewfit.inputs.scanning import as_folder
 from fewfit.inputs.tables import is_table, list_table
 
@@ -27,6 +28,11 @@ class LabelledData:
     val: ImageSet | None = None
     test: ImageSet | None = None
     skipped: tuple[Skipped, ...] = ()
+    # For each table: its path, the columns that were taken, and those that were not.
+    tables: tuple[dict[str, Any], ...] = ()
+    # By `source_name`, the images whose label is from a table that `predict` wrote: True where it
+    # is still the model's, None where the table is too old to tell.
+    guesses: Mapping[str, bool | None] = field(default_factory=dict)
 
     def to_learn(self) -> ImageSet:
         """All but the test split."""
@@ -39,10 +45,14 @@ class LabelledData:
 
 
 def read_labelled(
-    data: Any, labels: Iterable[Any] | None = None, groups: Iterable[Any] | None = None
+    data: Any,
+    labels: Iterable[Any] | None = None,
+    groups: Iterable[Any] | None = None,
+    options: ReadingOptions = AS_FOUND,
 ) -> LabelledData:
     """Read a folder, a table or a zip; or a sequence or array of images with their labels."""
-    location = as_source(data) if isinstance(data, str | os.PathLike | Location) else None
+    is_path = isinstance(data, str | os.PathLike | Location)
+    location = as_source(data, options.encoding) if is_path else None
     if isinstance(location, Location):
         if labels is not None or groups is not None:
             raise InputError(
