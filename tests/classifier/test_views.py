@@ -7,7 +7,7 @@ import pytest
 import fewfit
 from fewfit.features.taps import OUTPUT
 from fewfit.fitting import views as viewing
-from fewfit.fitting.learning import cross_validate
+from fewfit.fitting.cross_validation import cross_validate
 from fewfit.images.views import view
 
 

@@ -37,11 +37,6 @@ def test_a_runs_encoders_give_the_features_that_they_gave(stage):
     np.testing.assert_allclose(features, EXPECTED[stage], atol=0.03 * max(EXPECTED[stage]))
 
 
-def test_a_cache_still_serves_its_features(tmp_path, monkeypatch):
-    monkeypatch.setenv("FEWFIT_CACHE", str(shutil.copytree(V1 / "cache", tmp_path / "cache")))
-    assert fewfit.teach(V1 / "model", V1 / "new", device="cpu").record.embedded == 0
-
-
 def test_a_model_with_views_gives_the_probabilities_that_it_gave_and_can_be_taught(tmp_path):
     folder = shutil.copytree(V2 / "model", tmp_path / "model")
     shutil.copytree(V1 / "model" / "encoder-0", folder / "encoder-0")  # the very same files

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +20,17 @@ from fewfit.hardware import one_blas_thread, resolve_device
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source
 from fewfit.inputs.imageset import Skipped
-from fewfit.runtime.predictor import SEEN_DIGITS, Prediction, Predictor, unreadable
+from fewfit.runtime.predictor import Prediction, Predictor, unreadable
+from fewfit.runtime.seen import Seen
 
 
 @dataclass(frozen=True, eq=False)
 class FitRecord:
     """What a fit found out. It names the user's files, so it is not saved with the model."""
 
-    sources: tuple[Source | None, ...] = field(repr=False)  # one for each image of the memory
+    sources: tuple[Source | None, ...] = field(repr=False)  # one for each training image
     validation: Evaluation | None = None
-    rows: tuple[int, ...] = field(default=(), repr=False)  # in the memory, of those held out
+    rows: tuple[int, ...] = field(default=(), repr=False)  # in the training set, of those held out
     test: Evaluation | None = None
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
@@ -56,15 +57,16 @@ class Classifier(Predictor):
     def __repr__(self) -> str:
         return f"Classifier({len(self.names)} classes, accuracy {self.estimate or 'unknown'})"
 
-    def stream(self, sources: Iterable[Source]) -> Iterator[Prediction]:
+    def stream(self, sources: Iterable[Source], *, signed: bool = False) -> Iterator[Prediction]:
         device = resolve_device(self.device)
         engines = [encoder.engine(device) for encoder in self.encoders]
         with one_blas_thread():
-            for image in encode(engines, self.preprocessing, sources):
+            for image in encode(engines, self.preprocessing, sources, signed=signed):
                 if image.error:
                     yield unreadable(image.source, image.error)
                 else:
-                    yield self.from_features(image.source, image.features)
+                    prediction = self.from_features(image.source, image.features)
+                    yield replace(prediction, hash=image.hash, signature=image.signature)
 
     def from_features(self, source: Source, features: np.ndarray) -> Prediction:
         """The prediction for one image whose features are known."""
@@ -75,11 +77,9 @@ class Classifier(Predictor):
         """[..., width] to float32 [..., classes]"""
         return softmax(np.float32(self.sharpness) * self.head.scores(features))
 
-    def seen(self) -> frozenset[str]:
-        return frozenset(digest[:SEEN_DIGITS] for digest in self.training_set.hashes)
-
-    def seen_groups(self) -> frozenset[str]:
-        return frozenset(group for group in self.training_set.declared if group is not None)
+    def seen(self) -> Seen:
+        images = self.training_set
+        return Seen.of(images.hashes, images.signatures, images.declared)
 
     @property
     def size_mb(self) -> float:

@@ -14,15 +14,15 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.familiarity import Familiarity
 from fewfit.classifier.ridge import RidgeHead
 from fewfit.classifier.space import Space
-from fewfit.classifier.tensor_file import write_tensors
 from fewfit.classifier.training_set import DeferredTrainingSet, TrainingSet, no_views
 from fewfit.errors import InputError
 from fewfit.evaluation.intervals import Estimate
 from fewfit.features.encoder import Encoder, checksum_of
 from fewfit.files import check_output, inside, read_versioned, replacing_folder
 from fewfit.images.preprocessing import Preprocessing
+from fewfit.images.signature import SIGNATURE_WIDTH
 
-FORMAT = 2  # which adds `views`; a model without them is written as version 1
+FORMAT = 3
 RECORD_FILE, _HEAD_FILE, _MEMORY_FILE = "model.json", "head.safetensors", "memory.safetensors"
 _OUR_PATHS = re.compile(
     r"model\.json|(head|memory)\.safetensors|(.*/)?(\.DS_Store|Thumbs\.db)"
@@ -92,17 +92,26 @@ def save_classifier(model: Classifier, folder: Path) -> None:
             "features": training_set.features,
             **({"views": training_set.views} if training_set.views.size else {}),
             "labels": training_set.labels,
+            "pictures": training_set.pictures,
             "groups": training_set.groups,
             "tuned_on": training_set.tuned_on,
-            "outlines": training_set.outlines,
+            "signatures": training_set.signatures,
             "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8),
         },
     }
     with replacing_folder(folder) as staged:
-        checksums = {name: write_tensors(staged / name, each) for name, each in tensors.items()}
+        checksums = {name: _write(staged / name, each) for name, each in tensors.items()}
         (staged / RECORD_FILE).write_bytes(_record_text(model, checksums).encode())
         for number, encoder in enumerate(model.encoders):
             encoder.write(staged / f"encoder-{number}")
+
+
+def _write(path: Path, tensors: dict[str, np.ndarray]) -> int:
+    """Write the file, and return its checksum."""
+    # The library writes an array's memory as it lies, whatever its strides.
+    data = safetensors.numpy.save({name: np.ascontiguousarray(t) for name, t in tensors.items()})
+    path.write_bytes(data)
+    return checksum_of(path.name, data)
 
 
 def _record_text(model: Classifier, checksums: dict[str, int]) -> str:
@@ -119,8 +128,7 @@ def _record_text(model: Classifier, checksums: dict[str, int]) -> str:
         familiar_above=model.familiarity.threshold,
         checksums=checksums,
     )
-    version = FORMAT if model.training_set.views.size else 1
-    return json.dumps({"format": version, **record.model_dump()}, indent=2, ensure_ascii=False)
+    return json.dumps({"format": FORMAT, **record.model_dump()}, indent=2, ensure_ascii=False)
 
 
 def load_classifier(folder: Path, device: str = "auto", *, whole: bool = True) -> Classifier:
@@ -165,6 +173,9 @@ def _memory(folder: Path, record: _Record) -> TrainingSet:
     texts = json.loads(tensors.pop("texts").tobytes())
     tensors.setdefault("views", no_views(tensors["features"]))
     tensors |= {name: tuple(values) for name, values in texts.items()}
+    if tensors.pop("outlines", None) is not None:  # formats 1 and 2, which prove no other copies
+        tensors["pictures"] = np.unique(tensors["hashes"], return_inverse=True)[1]
+        tensors["signatures"] = np.zeros((len(tensors["labels"]), SIGNATURE_WIDTH), np.float16)
     return TrainingSet(**tensors)
 
 

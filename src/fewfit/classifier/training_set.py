@@ -20,10 +20,11 @@ class TrainingSet:
     # float16 [images, views, width], of other views that the head learns from; usually none.
     views: np.ndarray = field(repr=False)
     labels: np.ndarray  # int64 positions among the model's classes
-    groups: np.ndarray  # int64; copies share one
+    pictures: np.ndarray  # int64; copies share one, and count once between them
+    groups: np.ndarray  # int64; what shares a fold: copies, relatives and declared groups
     tuned_on: np.ndarray  # bool; the network learnt from these, so they can never be held out
-    # float16 [images, 35]: too coarse to show a picture, but the same for its mirror or turn.
-    outlines: np.ndarray = field(repr=False)
+    # float16 [images, SIGNATURE_WIDTH]; a row of zeros for an image stored by format 1 or 2.
+    signatures: np.ndarray = field(repr=False)
     hashes: tuple[str, ...] = field(repr=False)
     names: tuple[str, ...] = field(repr=False)
     # The group that the user's table or arguments gave, which later images may join.

@@ -22,8 +22,8 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Fit, evaluate and predict on handwritten digits. Downloads one network, once."""
+    from fewfit.report.summary import summarise
     from fewfit.workflows.demo import demo
-    from fewfit.workflows.fit import summarise
 
     done = demo(output, seed=seed, device=device)
     model, new = (shlex.quote(str(output / name)) for name in ("model", "new"))

@@ -7,7 +7,7 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.cli.shared import show
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.progress import log
-from fewfit.workflows.fit import summarise
+from fewfit.report.summary import summarise
 from fewfit.workflows.saving import report_path
 
 _MOST_LINES = 10

@@ -8,8 +8,8 @@ from fewfit.comparison.peak_memory import PeakMemory
 from fewfit.comparison.task import Task
 from fewfit.comparison.trial import Measurement, TrialResult, TrialSettings, by_picture
 from fewfit.errors import InputError
+from fewfit.fitting.cross_validation import cross_validate
 from fewfit.fitting.embedding import encode_set
-from fewfit.fitting.learning import cross_validate
 
 
 def probe(task: Task, network: Candidate, settings: TrialSettings) -> TrialResult:

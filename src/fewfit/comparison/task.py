@@ -9,7 +9,7 @@ import numpy as np
 
 from fewfit.errors import InputError
 from fewfit.evaluation.folds import NEVER, assign_folds
-from fewfit.evaluation.likeness import copy_groups
+from fewfit.evaluation.likeness import find_groups, find_pictures
 from fewfit.features.pipeline import encode
 from fewfit.images.decode import learn_value_range
 from fewfit.images.preprocessing import Preprocessing
@@ -131,22 +131,13 @@ def limited(data: LabelledData, per_class: int, seed: int) -> LabelledData:
     return LabelledData(pick(data.train), val, test, data.skipped)
 
 
-class _NoNetwork:
-    """Takes the images through the feature pipeline for their hashes and signatures alone."""
-
-    key, batch = "no network", 0
-
-    def __call__(self, pixels: np.ndarray, *, alone: bool = False) -> np.ndarray:
-        return np.zeros((len(pixels), 0), np.float32)
-
-
 def _read(name: str, parts: dict[int, ImageSet], skipped: tuple[Skipped, ...]) -> Task:
     listed = sum(parts.values(), ImageSet())
     folds = np.repeat(list(parts), [len(part) for part in parts.values()])
     preprocessing = Preprocessing(value_range=learn_value_range(parts[TRAIN].sources))
     rows, read = [], []
     with progress(f"Reading {name}", len(listed)) as advance:
-        for row, image in enumerate(encode([_NoNetwork()], preprocessing, listed.sources)):
+        for row, image in enumerate(encode([], preprocessing, listed.sources, signed=True)):
             if image.error:
                 skipped += (Skipped(source_name(image.source) or f"image {row}", str(image.error)),)
             else:
@@ -155,12 +146,17 @@ def _read(name: str, parts: dict[int, ImageSet], skipped: tuple[Skipped, ...]) -
             advance(1)
     images, folds = listed.subset(rows), folds[rows]
     _check_classes(name, listed, images.subset(np.flatnonzero(folds == TRAIN)))
+    hashes, labels = (
+        [image.hash for image in read],
+        np.unique(images.labels, return_inverse=True)[1],
+    )
+    pictures = find_pictures(hashes, np.array([image.signature for image in read]))
     return Task(
         name,
         images,
-        hashes=np.array([image.hash for image in read]),
-        labels=np.unique(images.labels, return_inverse=True)[1],
-        groups=copy_groups(np.array([image.signature for image in read]), images.groups),
+        hashes=np.array(hashes),
+        labels=labels,
+        groups=find_groups(pictures, images.groups, list(map(source_name, images.sources)), labels),
         folds=folds,
         value_range=preprocessing.value_range,
         skipped=skipped,

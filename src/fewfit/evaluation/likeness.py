@@ -1,93 +1,155 @@
-"""Finding copies and near-copies of a picture, so that they stay in one fold."""
+"""The one rule for when two images are alike. There are three kinds.
 
-from collections.abc import Sequence
+The same picture is proved by a hash or a signature. Its copies count once, a test copy of a
+training image is left out, and two labels are a conflict. Related pictures are only suspected, and
+so only share a fold. A declared group stays on one side of every split, and each image counts.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fewfit.images.signature import SIGNATURE_WIDTH, distances, outlines, signature
+from fewfit.evaluation.nearest import nearest_pairs
+from fewfit.evaluation.relatives import nearest_relatives, photo_names, related_pairs
+from fewfit.features.taps import Tap
+from fewfit.images.signature import distances, search_keys, sides
+from fewfit.runtime.seen import Seen, group_digest, short_hash
 
-__all__ = ["SIGNATURE_WIDTH", "copy_groups", "linked_groups", "signature"]
+_CANDIDATES = 4  # for each image; a copy is nearly always the very nearest
 
-_PAIR_BUDGET = 100_000  # pairs that are compared closely, if that leaves two for each image
-_MAX_NEIGHBOURS = 16
-_MIN_OUTLINE_COSINE = 0.75
-_MAX_NEAR_COPIES = 64  # different files of one picture
-_BLOCK = 1 << 20  # similarities held at once
-
-
-def copy_groups(signatures: np.ndarray, declared: Sequence[str | None] | None = None) -> np.ndarray:
-    """int64 [n], numbered by first appearance. Copies and declared groups share a number."""
-    count = len(signatures)
-    if not count:
-        return np.zeros(0, np.int64)
-    signatures = np.asarray(signatures, np.float32)
-    exact = _firsts([hash(row.tobytes()) for row in signatures])
-    distinct = np.unique(exact)
-    links = [np.stack([np.arange(count), exact], axis=1), _near_copies(signatures, distinct)]
-    if declared is not None:
-        keys = [
-            position if group is None else str(group) for position, group in enumerate(declared)
-        ]
-        links.append(np.stack([np.arange(count), _firsts(keys)], axis=1))
-    return linked_groups(count, np.concatenate(links))
+Keys = Sequence[Hashable | None]
 
 
-def linked_groups(count: int, pairs: np.ndarray) -> np.ndarray:
-    """int64 [count], numbered by first appearance. Items that [pairs, 2] link share a number."""
-    return np.unique(_components(count, pairs), return_inverse=True)[1]
+class Kinship(NamedTuple):
+    """Arrays have one entry for each unlabelled image."""
+
+    copy_of: np.ndarray  # the labelled row that is the same picture, or -1
+    groups: np.ndarray  # the labelled group that it is a copy or a relative of, or -1
+    pictures: np.ndarray  # the unlabelled images' own `find_pictures`
 
 
-def _firsts(keys: Sequence[object]) -> np.ndarray:
-    """For each key, the position at which it first appears."""
-    first: dict[object, int] = {}
-    return np.array([first.setdefault(key, position) for position, key in enumerate(keys)])
+def find_pictures(hashes: Sequence[str], signatures: np.ndarray) -> np.ndarray:
+    """int64 [images], numbered by first appearance. Copies share a number.
+
+    Each copy matches the sharpest file of its picture itself. So frames that change little by
+    little do not chain into one picture, and a thumbnail does not join two that it cannot tell.
+    """
+    same_file = _firsts(hashes)
+    files = np.unique(same_file)
+    signatures = signatures[files]
+    pairs = nearest_pairs(search_keys(signatures), _CANDIDATES)
+    pairs = pairs[distances(signatures, pairs) < 1]
+    rank = np.argsort(np.argsort(-sides(signatures), kind="stable"))
+    sharper: dict[int, list[int]] = {}
+    for one, two in pairs.tolist():
+        first, second = (one, two) if rank[one] < rank[two] else (two, one)
+        sharper.setdefault(second, []).append(first)
+    original = np.arange(len(files))
+    for file in sorted(sharper, key=lambda file: rank[file]):
+        options = np.unique(original[sharper[file]])
+        apart = distances(signatures, np.stack([np.full_like(options, file), options], axis=1))
+        if apart.min() < 1:
+            original[file] = options[apart.argmin()]
+    return linked_groups(len(hashes), [original[np.searchsorted(files, same_file)].tolist()])
 
 
-def _near_copies(signatures: np.ndarray, distinct: np.ndarray) -> np.ndarray:
-    """[pairs, 2] positions of near-copies among the `distinct` ones."""
-    pairs = distinct[_candidates(outlines(signatures)[distinct])]
-    apart = distances(signatures, pairs)
-    pairs, apart = pairs[apart < 1], apart[apart < 1]
-    # Frames of a video or a fixed camera's shots chain together. Such a chain is cut at its
-    # weakest links until the pieces are no larger than the copies of one picture could be.
-    largest = np.clip((len(distinct) + 1) // 2, 2, _MAX_NEAR_COPIES)
-    bound = 1.0
-    while len(pairs):
-        groups = _components(len(signatures), pairs)
-        chained = np.bincount(groups)[groups[pairs[:, 0]]] > largest
-        if not chained.any():
-            break
-        bound = min(bound, apart[chained].max()) / 2
-        keep = ~chained | (apart < bound)
-        pairs, apart = pairs[keep], apart[keep]
-    return pairs
+def find_groups(
+    pictures: np.ndarray,
+    declared: Keys,
+    names: Sequence[str],
+    labels: np.ndarray,
+    taps: Sequence[Tap] = (),
+    features: np.ndarray | None = None,
+) -> np.ndarray:
+    """int64 [images]: what shares a fold. Without features, only names tell of relatives."""
+    groups = linked_groups(len(pictures), [pictures.tolist(), declared, photo_names(names)])
+    if features is None:
+        return groups
+    rows = once_each(pictures, labels)
+    pairs = rows[related_pairs(taps, features[rows], labels[rows])]
+    suspected = linked_groups(len(groups), [groups.tolist()], pairs)
+    # Where suspicion would merge a whole class, as before a fixed camera, it is no evidence.
+    merged = [label for label in np.unique(labels) if not np.ptp(suspected[labels == label])]
+    return linked_groups(
+        len(groups), [groups.tolist()], pairs[~np.isin(labels[pairs[:, 0]], merged)]
+    )
 
 
-def _candidates(outline: np.ndarray) -> np.ndarray:
-    """[pairs, 2]: each image with the earlier ones most like it, which is enough to link copies."""
-    count = len(outline)
-    neighbours = int(np.clip(_PAIR_BUDGET // count, 2, _MAX_NEIGHBOURS))
-    step = int(np.clip(_BLOCK // count, 64, 512))
-    pairs = [np.zeros((0, 2), np.int64)]
-    for start in range(0, count, step):
-        similarity = outline[start : start + step] @ outline[: start + step].T
-        rows = np.arange(len(similarity))
-        similarity[:, start:][rows[:, None] <= rows] = -1
-        for _ in range(neighbours):
-            best = similarity.argmax(axis=1)
-            close = similarity[rows, best] > _MIN_OUTLINE_COSINE
-            pairs.append(np.stack([start + rows[close], best[close]], axis=1))
-            similarity[rows, best] = -1
-    return np.concatenate(pairs)
+def copies_of(known: np.ndarray, signatures: np.ndarray) -> np.ndarray:
+    """For each of `signatures`, the row of `known` that is the same picture, or -1."""
+    both = np.concatenate([known, signatures])
+    pairs = nearest_pairs(search_keys(both), _CANDIDATES, known=len(known))
+    apart = distances(both, pairs)
+    pairs = pairs[np.argsort(apart, kind="stable")[: (apart < 1).sum()]]
+    rows, closest = np.unique(pairs[:, 0], return_index=True)
+    found = np.full(len(signatures), -1)
+    found[rows - len(known)] = pairs[closest, 1]
+    return found
 
 
-def _components(count: int, pairs: np.ndarray) -> np.ndarray:
-    """For each of `count` items, the lowest one that `pairs` link it to."""
-    lowest = np.arange(count)
-    while True:
-        ends = lowest[pairs]
-        if (ends[:, 0] == ends[:, 1]).all():
-            return lowest
-        np.minimum.at(lowest, ends.max(axis=1), ends.min(axis=1))
-        while (lowest != lowest[lowest]).any():
-            lowest = lowest[lowest]
+def already_seen(
+    seen: Seen, hashes: Sequence[str], signatures: np.ndarray, declared: Sequence[str | None]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two masks of test images: copies of training images, and others in their declared groups."""
+    copied = copies_of(seen.signatures, signatures) >= 0
+    copied |= np.array([short_hash(digest) in seen.hashes for digest in hashes], bool)
+    grouped = [group is not None and group_digest(group) in seen.groups for group in declared]
+    return copied, np.array(grouped, bool) & ~copied
+
+
+def kinship(
+    taps: Sequence[Tap],
+    labelled: tuple[Sequence[str], np.ndarray, np.ndarray],
+    labels: np.ndarray,
+    groups: np.ndarray,
+    unlabelled: tuple[Sequence[str], np.ndarray, np.ndarray],
+) -> Kinship:
+    """How unlabelled images are tied to labelled ones. Both are (hashes, signatures, features)."""
+    (known_hashes, known, known_features), (hashes, signatures, features) = labelled, unlabelled
+    rows = {digest: row for row, digest in enumerate(known_hashes)}
+    found = zip(hashes, copies_of(known, signatures), strict=True)
+    copy_of = np.array([rows.get(digest, row) for digest, row in found], np.int64)
+    tied = np.where(
+        copy_of >= 0, copy_of, nearest_relatives(taps, known_features, labels, features)
+    )
+    return Kinship(
+        copy_of, np.where(tied >= 0, groups[tied], -1), find_pictures(hashes, signatures)
+    )
+
+
+def once_each(pictures: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Positions, in order, of the first copy of each picture under each of its labels."""
+    return np.unique(_firsts(list(zip(pictures.tolist(), labels.tolist(), strict=True))))
+
+
+def conflicts(
+    pictures: np.ndarray, labels: Sequence[str], paths: Sequence[str]
+) -> tuple[dict[str, str], ...]:
+    """For each picture whose copies carry different labels, the label of each copy by its path."""
+    copies: dict[int, dict[str, str]] = {}
+    for picture, label, path in zip(pictures.tolist(), labels, paths, strict=True):
+        own = copies.setdefault(picture, {})
+        # A table may list one file twice.
+        own[path if own.get(path, label) == label else f"{path} (again)"] = label
+    return tuple(own for own in copies.values() if len(set(own.values())) > 1)
+
+
+def linked_groups(
+    count: int, columns: Sequence[Keys], pairs: np.ndarray | None = None
+) -> np.ndarray:
+    """int64 [count], numbered by first appearance. A shared key or a pair links two items."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = [np.stack([np.arange(count), _firsts(keys)], axis=1) for keys in columns]
+    ends = np.concatenate(links if pairs is None else [*links, pairs]).T
+    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def _firsts(keys: Keys) -> np.ndarray:
+    """For each key, the position at which it first appears. None is like no other."""
+    first: dict[Hashable, int] = {}
+    found = [at if key is None else first.setdefault(key, at) for at, key in enumerate(keys)]
+    return np.array(found, np.int64)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from fewfit.errors import FewfitError, UnreadableImageError
 from fewfit.features.cache import FeatureCache
 from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
-from fewfit.images.signature import SIGNATURE_WIDTH, signature
+from fewfit.images.signature import signature
 from fewfit.images.sources import Source, content_hash, source_name
 from fewfit.runtime.batching import batches, is_alone, threaded
 
@@ -38,7 +39,7 @@ class Encoded:
     source: Source
     parts: list[np.ndarray | None]
     hash: str = ""
-    signature: np.ndarray | None = None
+    signature: np.ndarray | None = None  # only if it was asked for
     pixels: np.ndarray | None = None  # only until the network has run
     computed: bool = False
     error: UnreadableImageError | None = None
@@ -49,13 +50,20 @@ class Encoded:
 
 
 def encode(
-    engines: list[Engine], preprocessing: Preprocessing, sources: Iterable[Source]
+    engines: list[Engine],
+    preprocessing: Preprocessing,
+    sources: Iterable[Source],
+    *,
+    signed: bool = False,
 ) -> Iterator[Encoded]:
-    """One result for each source, in order. An image is decoded once for all engines."""
+    """One result for each source, in order. An image is decoded once for all engines.
+
+    If `signed`, each also gets the signature by which its copies are known.
+    """
     alone, sources = is_alone(sources)
-    batch = max(engine.batch for engine in engines)
+    batch = max((engine.batch for engine in engines), default=0)
     with closing(FeatureCache()) as cache:
-        job = _Job(engines, preprocessing, cache, alone)
+        job = _Job(engines, preprocessing, cache, alone, signed)
         for images in batches(threaded(job.start, sources, 2 * batch), batch or 1):
             for number, engine in enumerate(engines):
                 if engine.batch:
@@ -65,24 +73,29 @@ def encode(
                 yield image
 
 
+@dataclass(frozen=True)
 class _Job:
-    def __init__(
-        self, engines: list[Engine], preprocessing: Preprocessing, cache: FeatureCache, alone: bool
-    ) -> None:
-        self.engines, self.preprocessing = engines, preprocessing
-        self.cache, self.alone = cache, alone
-        self.keys = [f"{engine.key} {preprocessing.fingerprint()} " for engine in engines]
+    engines: list[Engine]
+    preprocessing: Preprocessing
+    cache: FeatureCache
+    alone: bool
+    signed: bool
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Of each engine's features, and last of the signature. An image's hash completes them."""
+        kinds = [*(f"features {engine.key}" for engine in self.engines), "signature 2"]
+        return [f"{kind} {self.preprocessing.fingerprint()} " for kind in kinds]
 
     def start(self, source: Source) -> Encoded:
         image = Encoded(source, [None] * len(self.engines))
         try:
             image.hash = content_hash(source)
-            for number, key in enumerate(self.keys):
-                if (found := self.cache.get(key + image.hash)) is not None:
-                    image.signature, image.parts[number] = np.split(found, [SIGNATURE_WIDTH])
+            image.parts = [self.cache.get(key + image.hash) for key in self.keys[:-1]]
             if any(part is None for part in image.parts):
                 image.pixels = decode(source, self.preprocessing)
-                image.signature = signature(image.pixels)
+            if self.signed:
+                image.signature = self.sign(image)
         except UnreadableImageError as error:
             image.error = error.with_traceback(None)
         for number, engine in enumerate(self.engines):
@@ -90,23 +103,29 @@ class _Job:
                 self.compute(number, [image])
         return image
 
+    def sign(self, image: Encoded) -> np.ndarray:
+        if (found := self.cache.get(self.keys[-1] + image.hash)) is None:
+            if image.pixels is None:
+                image.pixels = decode(image.source, self.preprocessing)
+            found = signature(image.source, image.pixels)
+            self.cache.put(self.keys[-1] + image.hash, found)
+        return found.astype(np.float16)
+
     def compute(self, number: int, images: list[Encoded]) -> None:
         waiting = [
-            (image, image.pixels, image.signature)
+            (image, image.pixels)
             for image in images
-            if image.parts[number] is None
-            and image.pixels is not None
-            and image.signature is not None
+            if image.parts[number] is None and image.pixels is not None
         ]
         if not waiting:
             return
-        pixels = np.stack([pixels for _, pixels, _ in waiting])
+        pixels = np.stack([pixels for _, pixels in waiting])
         rows = self.engines[number](pixels, alone=self.alone)
-        for (image, _, likeness), row in zip(waiting, rows, strict=True):
+        for (image, _), row in zip(waiting, rows, strict=True):
             if not np.isfinite(row).all():
                 raise FewfitError(
                     f"The network gave no numbers for {source_name(image.source) or 'an image'}. "
                     "Its weights may be damaged, or come from training that diverged."
                 )
             image.parts[number], image.computed = row, True
-            self.cache.put(self.keys[number] + image.hash, np.concatenate([likeness, row]))
+            self.cache.put(self.keys[number] + image.hash, row)

@@ -1,4 +1,4 @@
-"""From remembered features to a classifier, with an estimate of its accuracy."""
+"""Labelled images to a classifier, with an estimate of its accuracy, for fit and teach."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,89 +8,110 @@ import numpy as np
 from fewfit.classifier.classifier import Classifier, FitRecord
 from fewfit.classifier.familiarity import Familiarity
 from fewfit.classifier.ridge import fit_head
-from fewfit.classifier.training_set import TrainingSet, chunks
+from fewfit.classifier.training_set import TrainingSet
 from fewfit.evaluation.calibration import USUAL_SHARPNESS, fit_sharpness, softmax
-from fewfit.evaluation.folds import NEVER, assign_folds, copy_weights
+from fewfit.evaluation.folds import NEVER, assign_folds
 from fewfit.evaluation.held_out import Evaluation
+from fewfit.evaluation.likeness import once_each
 from fewfit.features.encoder import Encoder
 from fewfit.features.taps import Tap
+from fewfit.fitting.cross_validation import cross_validate
+from fewfit.fitting.embedding import check_none_lost, encode_set
+from fewfit.fitting.gathering import Gathered, gather
+from fewfit.fitting.views import views_like, with_views
+from fewfit.hardware import resolve_device
 from fewfit.images.preprocessing import Preprocessing
-from fewfit.images.sources import Source
-from fewfit.progress import progress
+from fewfit.inputs.imageset import ImageSet
 
-# Once this many are held out, further folds would narrow the interval by little.
-_ENOUGH_HELD_OUT = 4000
+_FROZEN = ("none", "head")
 
 
 def learn(
     encoders: Sequence[Encoder],
     preprocessing: Preprocessing,
-    names: tuple[str, ...],
-    training_set: TrainingSet,
-    sources: Sequence[Source | None],
+    images: ImageSet,
     settings: dict[str, Any],
+    *,
+    earlier: Classifier | None = None,
+    integer_labels: bool = False,
+    device: str = "auto",
+    deadline: float | None = None,
+    ray: str | None = None,
 ) -> Classifier:
-    """`sources` go with the memory's images; `settings` are recorded, and give the seed."""
-    taps = [tap for encoder in encoders for tap in encoder.record.taps]
-    folds = assign_folds(
-        training_set.labels, training_set.groups, seed=settings["seed"], kept=training_set.tuned_on
-    )
-    data = taps, training_set.features, training_set.labels, training_set.groups
-    rows, scores = cross_validate(*data, folds, training_set.views)
-    sharpness, validation = USUAL_SHARPNESS, None
-    if len(rows):
-        labels, groups = training_set.labels[rows], training_set.groups[rows]
-        sharpness = fit_sharpness(scores, labels, copy_weights(labels, groups))
-        validation = Evaluation(
-            protocol="cross-validation",
-            classes=names,
-            labels=labels,
-            probabilities=softmax(sharpness * scores),
-            groups=groups,
-            sources=tuple(sources[row] for row in rows),
-            names=tuple(training_set.names[row] for row in rows),
+    """Learn from `images`, and from all that an `earlier` model with these networks had.
+
+    `settings` are recorded, and give the seed, the effort and the tuning.
+    """
+    where, seed = resolve_device(device), settings["seed"]
+    encoded = encode_set(encoders, preprocessing, images, where, ray)
+    check_none_lost(images, encoded)
+    views = views_like(earlier, encoded, where) if earlier else None
+    names, training_set, sources = gather(_taps(encoders), encoded, integer_labels, earlier, views)
+    if not earlier and settings["tune"] not in _FROZEN:
+        from fewfit.fitting.tuning import tune_networks
+
+        method, readable = settings["tune"], encoded.images
+        encoders, training_set = tune_networks(
+            method, encoders, preprocessing, readable, training_set, deadline, seed, where
         )
-    head = fit_head(*data, views=training_set.views)
-    notes = _notes(names, training_set, folds)
+    elif not earlier and settings["effort"] == "best":
+        training_set = with_views(
+            encoders, preprocessing, encoded, training_set, deadline, seed, where, ray
+        )
+
+    taps, labels, groups = _taps(encoders), training_set.labels, training_set.groups
+    folds = assign_folds(labels, groups, seed=seed, kept=training_set.tuned_on)
+    rows, sharpness, validation = _held_out(taps, Gathered(names, training_set, sources), folds)
+    data = taps, training_set.features, labels, groups
     return Classifier(
         names=names,
         preprocessing=preprocessing,
         encoders=tuple(encoders),
-        head=head,
+        head=fit_head(*data, views=training_set.views),
         sharpness=sharpness,
         familiarity=Familiarity.fit(*data),
         training_set=training_set,
         estimate=validation.estimate if validation else None,
         settings={**settings, "views": training_set.views.shape[1]},
-        record=FitRecord(tuple(sources), validation, tuple(rows.tolist()), notes=notes),
+        integer_labels=integer_labels,
+        device=device,
+        record=FitRecord(
+            sources,
+            validation,
+            tuple(rows.tolist()),
+            skipped=encoded.skipped,
+            notes=_notes(names, training_set, folds),
+            embedded=encoded.embedded,
+        ),
     )
 
 
-def cross_validate(
-    taps: Sequence[Tap],
-    features: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray,
-    folds: np.ndarray,
-    views: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that were held out, and their scores from heads that were fitted without them.
+def _taps(encoders: Sequence[Encoder]) -> list[Tap]:
+    return [tap for encoder in encoders for tap in encoder.record.taps]
 
-    Centring, scaling, the mix and the ridge are all found anew in each fold.
-    """
-    scores = np.zeros((len(labels), labels.max() + 1), np.float32)
-    done = np.zeros(len(labels), bool)
-    numbers = np.unique(folds[folds != NEVER])
-    with progress("Cross-validating", len(numbers)) as advance:
-        for number in numbers:
-            if done.sum() < _ENOUGH_HELD_OUT:
-                head = fit_head(taps, features, labels, groups, folds != number, views)
-                held = np.flatnonzero(folds == number)
-                for chunk in chunks(len(held)):
-                    scores[held[chunk]] = head.scores(features[held[chunk]])
-                done[held] = True
-            advance(1)
-    return np.flatnonzero(done), scores[done]
+
+def _held_out(
+    taps: Sequence[Tap], gathered: Gathered, folds: np.ndarray
+) -> tuple[np.ndarray, float, Evaluation | None]:
+    """The rows that are scored, each picture once; the sharpness that they show; their scores."""
+    names, images, sources = gathered
+    data = taps, images.features, images.labels, images.groups
+    rows, scores = cross_validate(*data, folds, images.views)
+    once = once_each(images.pictures[rows], images.labels[rows])
+    rows, scores = rows[once], scores[once]
+    if not len(rows):
+        return rows, USUAL_SHARPNESS, None
+    sharpness = fit_sharpness(scores, images.labels[rows], np.ones(len(rows)))
+    validation = Evaluation(
+        protocol="cross-validation",
+        classes=names,
+        labels=images.labels[rows],
+        probabilities=softmax(sharpness * scores),
+        groups=images.groups[rows],
+        sources=tuple(sources[row] for row in rows),
+        names=tuple(images.names[row] for row in rows),
+    )
+    return rows, sharpness, validation
 
 
 def _notes(names: tuple[str, ...], training_set: TrainingSet, folds: np.ndarray) -> tuple[str, ...]:

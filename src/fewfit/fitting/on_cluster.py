@@ -35,4 +35,5 @@ def _encode(
     sources: Sequence[Source],
 ) -> Iterator[Encoded | None]:
     engines = [encoder.engine(device) for encoder in encoders]
-    return (None if image.error else image for image in encode(engines, preprocessing, sources))
+    images = encode(engines, preprocessing, sources, signed=True)
+    return (None if image.error else image for image in images)

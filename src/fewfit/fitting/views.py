@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.training_set import TrainingSet, no_views
 from fewfit.errors import InputError, UnreadableImageError
 from fewfit.evaluation.calibration import fit_sharpness, softmax
 from fewfit.evaluation.folds import assign_folds
 from fewfit.evaluation.intervals import mean_and_ci95
 from fewfit.features.encoder import Encoder
+from fewfit.fitting.cross_validation import cross_validate
 from fewfit.fitting.efforts import latency_ms
 from fewfit.fitting.embedding import EncodedSet, encode_set
-from fewfit.fitting.learning import cross_validate
 from fewfit.hardware import cores
 from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
@@ -53,6 +54,13 @@ def with_views(
     else:
         log.info("Learning from other views too, %d of each image.", views.shape[1])
     return viewed
+
+
+def views_like(earlier: Classifier, new: EncodedSet, device: str) -> np.ndarray:
+    """New images get as many views as a model's own have, unless they make views needless."""
+    before = earlier.training_set
+    count = before.views.shape[1] if len({*before.hashes, *new.hashes}) <= MOST_IMAGES else 0
+    return embed_views(earlier.encoders, earlier.preprocessing, new, device, count)
 
 
 def embed_views(

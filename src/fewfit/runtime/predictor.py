@@ -11,9 +11,9 @@ from fewfit.errors import InputError, UnreadableImageError
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source, source_name
 from fewfit.inputs.finding import find_images
+from fewfit.runtime.seen import Seen
 
 UNSURE_BELOW = 0.7
-SEEN_DIGITS = 16
 
 Status = Literal["ok", "unsure", "unfamiliar", "unreadable"]
 
@@ -32,6 +32,9 @@ class Prediction:
     unfamiliarity: float | None = None
     # What the head saw. An exported file does not give them.
     features: np.ndarray | None = field(default=None, repr=False)
+    # What its copies are known by, if the stream was `signed`.
+    hash: str = field(default="", repr=False)
+    signature: np.ndarray | None = field(default=None, repr=False)
 
     @property
     def path(self) -> str:
@@ -46,16 +49,12 @@ class Predictor(ABC):
     integer_labels: bool = False
 
     @abstractmethod
-    def stream(self, sources: Iterable[Source]) -> Iterator[Prediction]:
+    def stream(self, sources: Iterable[Source], *, signed: bool = False) -> Iterator[Prediction]:
         """A prediction for each source, in order, in memory that does not grow with them."""
 
     @abstractmethod
-    def seen(self) -> frozenset[str]:
-        """The first SEEN_DIGITS of each training image's content hash."""
-
-    def seen_groups(self) -> frozenset[str]:
-        """The declared groups of the training images. An exported file does not hold them."""
-        return frozenset()
+    def seen(self) -> Seen:
+        """What the training images are known by."""
 
     @property
     def classes(self) -> list[Any]:

@@ -3,31 +3,25 @@
 import os
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fewfit.classifier import checks
 from fewfit.classifier.classifier import Classifier
-from fewfit.classifier.training_set import TrainingSet, no_views
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
-from fewfit.evaluation.likeness import copy_groups
 from fewfit.fitting import efforts
-from fewfit.fitting.embedding import check_none_lost, encode_set
 from fewfit.fitting.learning import learn
-from fewfit.fitting.views import with_views
 from fewfit.hardware import resolve_device
 from fewfit.images.decode import learn_value_range
 from fewfit.inputs.imageset import ImageSet, Skipped
+from fewfit.inputs.labelled import LabelledData
 from fewfit.progress import log
 from fewfit.workflows.evaluate import check_overlap, images_to_test, own_tests, score_apart
 from fewfit.workflows.saving import checked_folder, save_with_report
 
 TUNINGS = ("auto", "none", "head", "lora", "full", "amet")
-_FROZEN = ("auto", "none", "head")
 
 
 def fit(
@@ -84,34 +78,8 @@ def fit(
 
     update = {"value_range": learn_value_range(images.sources), "crop": None}
     preprocessing = encoders[0].record.spec.preprocessing.model_copy(update=update)
-    encoded = encode_set(encoders, preprocessing, images, where, ray)
-    check_none_lost(images, encoded)
-    integers = are_integers(labels)
-    names = ordered_classes(encoded.images.classes, integers)
-    position = {name: number for number, name in enumerate(names)}
-    training_set = TrainingSet(
-        features=encoded.features,
-        views=no_views(encoded.features),
-        labels=np.array([position[label] for label in encoded.images.labels]),
-        groups=copy_groups(encoded.signatures, encoded.images.groups),
-        tuned_on=np.zeros(len(encoded.images), bool),
-        outlines=encoded.outlines(),
-        hashes=encoded.hashes,
-        names=encoded.names,
-        declared=encoded.images.groups,
-    )
-    if tune not in _FROZEN:
-        from fewfit.fitting.tuning import tune_networks
-
-        encoders, training_set = tune_networks(
-            tune, encoders, preprocessing, encoded.images, training_set, deadline, seed, where
-        )
-    elif effort == "best":
-        if deadline and tests:
-            deadline -= len(tests) * efforts.latency_ms(encoders, where) / 1000
-        training_set = with_views(
-            encoders, preprocessing, encoded, training_set, deadline, seed, where, ray
-        )
+    if deadline and tests and effort == "best":
+        deadline -= len(tests) * efforts.latency_ms(encoders, where) / 1000
     settings = {
         "effort": effort,
         "backbones": [encoder.name for encoder in encoders],
@@ -122,47 +90,41 @@ def fit(
         "device": where,
         "seed": int(seed),
     }
-    model = learn(encoders, preprocessing, names, training_set, encoded.images.sources, settings)
-    model.device, model.integer_labels = device, integers
+    model = learn(
+        encoders,
+        preprocessing,
+        images,
+        settings,
+        integer_labels=are_integers(labels),
+        device=device,
+        deadline=deadline,
+        ray=ray,
+    )
     if max_mb and model.size_mb > max_mb:
         raise InputError(
             f"With its head the model needs {model.size_mb:.1f} MB, over --max-mb {max_mb:g}. "
             "Raise the limit, or name a smaller --backbone."
         )
+    return score_and_save(model, found, tests, unlisted, folder)
+
+
+def score_and_save(
+    model: Classifier,
+    found: LabelledData,
+    tests: ImageSet | None,
+    unlisted: tuple[Skipped, ...],
+    folder: Path | None,
+) -> Classifier:
+    """The end of `fit` and `teach`. `unlisted` are the files left out of separate test data."""
     assert model.record
     model.record = replace(
         model.record,
-        test=score_apart(model, encoded, tests, unlisted) if tests else None,
-        skipped=found.skipped + encoded.skipped,
-        embedded=encoded.embedded,
+        test=score_apart(model, tests, unlisted) if tests else None,
+        skipped=found.skipped + model.record.skipped,
     )
     if folder:
         save_with_report(model, folder)
     return model
-
-
-def summarise(model: Classifier) -> dict[str, Any]:
-    """What a fit found, as plain values."""
-    record = model.record
-    assert record
-    taps = zip(model.head.space.taps, model.head.mix.round(3).tolist(), strict=True)
-    mix = [{"part": str(tap), "weight": weight} for tap, weight in taps]
-    tested = record.test.notes if record.test else ()
-    notes = [*record.notes, model.settings.get("estimate_note"), *tested]
-    return {
-        "estimate": asdict(model.estimate) if model.estimate else None,
-        "balanced_accuracy": record.validation.balanced_accuracy if record.validation else None,
-        "test": record.test.summary() if record.test else None,
-        "classes": model.classes,
-        "images": len(model.training_set),
-        "embedded": record.embedded,
-        "skipped": [asdict(skipped) for skipped in record.skipped],
-        "suspects": [asdict(suspect) for suspect in checks.suspects(model)],
-        "conflicts": checks.conflicts(model),
-        "notes": [note for note in notes if note],
-        "size_mb": round(model.size_mb, 2),
-        "settings": {**model.settings, "ridge": model.head.ridge, "mix": mix},
-    }
 
 
 def are_integers(labels: Any) -> bool:
@@ -170,10 +132,6 @@ def are_integers(labels: Any) -> bool:
         return False
     values = labels.tolist() if hasattr(labels, "tolist") else labels
     return all(isinstance(label, Integral) and not isinstance(label, bool) for label in values)
-
-
-def ordered_classes(names: Iterable[str], integers: bool) -> tuple[str, ...]:
-    return tuple(sorted(set(names), key=int if integers else str))
 
 
 def _check_options(effort: str, tune: str, size: int | None, backbones: list[Any]) -> None:

@@ -1,0 +1,105 @@
+"""A model's answers to labelled test images, and which of them may count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewfit.classifier.training_set import short_name
+from fewfit.errors import InputError
+from fewfit.evaluation import likeness
+from fewfit.evaluation.held_out import Evaluation
+from fewfit.images.sources import source_name
+from fewfit.inputs.imageset import ImageSet, Skipped
+from fewfit.progress import progress
+from fewfit.runtime.predictor import Predictor
+from fewfit.runtime.seen import Seen
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """One entry for each readable image. No feature takes part, since an export gives none."""
+
+    classes: tuple[str, ...]  # the model's
+    images: ImageSet
+    names: tuple[str, ...]
+    probabilities: np.ndarray
+    hashes: tuple[str, ...]
+    signatures: np.ndarray
+    skipped: tuple[Skipped, ...]
+
+    @classmethod
+    def of(cls, model: Predictor, images: ImageSet, unlisted: tuple[Skipped, ...]) -> "Answers":
+        read, skipped = [], list(unlisted)
+        with progress("Evaluating", len(images)) as advance:
+            for row, answer in enumerate(model.stream(images.sources, signed=True)):
+                advance(1)
+                if answer.probabilities is None:
+                    skipped.append(Skipped(answer.path or f"image {row}", answer.reason))
+                else:
+                    read.append((row, answer.probabilities, answer.hash, answer.signature))
+        if not read:
+            last = skipped[-1]
+            raise InputError(
+                f"No test image is readable ({last.path}: {last.reason}). Replace them."
+            )
+        rows, probabilities, hashes, signatures = zip(*read, strict=True)
+        return cls(
+            model.names,
+            images.subset(rows),
+            tuple(short_name(images.sources[row], row) for row in rows),
+            np.array(probabilities),
+            hashes,
+            np.array(signatures),
+            tuple(skipped),
+        )
+
+    def apart_from(self, seen: Seen) -> Evaluation | None:
+        """The figure on images that the model has not seen; None if there are none."""
+        masks = likeness.already_seen(seen, self.hashes, self.signatures, self.images.groups)
+        reasons = "are copies of training images", "share a declared group with training images"
+        notes = [
+            f"Left out {mask.sum()} test images that {reason}."
+            for mask, reason in zip(masks, reasons, strict=True)
+            if mask.any()
+        ]
+        fresh = np.flatnonzero(~np.any(masks, axis=0))
+        return self._evaluation(fresh, notes) if len(fresh) else None
+
+    def on_training_images(self) -> Evaluation:
+        note = "These are the training images, so this figure says nothing about new ones."
+        return self._evaluation(np.arange(len(self.images)), [note])
+
+    def _evaluation(self, rows: np.ndarray, notes: list[str]) -> Evaluation:
+        images, names = self.images.subset(rows), [self.names[row] for row in rows]
+        new = tuple(sorted(set(images.classes) - set(self.classes)))
+        position = {name: number for number, name in enumerate(self.classes + new)}
+        labels = np.array([position[label] for label in images.labels])
+        pictures = likeness.find_pictures([self.hashes[row] for row in rows], self.signatures[rows])
+        groups = likeness.find_groups(pictures, images.groups, names, labels)
+        once = likeness.once_each(pictures, labels)
+        if copies := len(rows) - len(once):
+            notes.append(f"Left out {copies} copies of other test images: a picture counts once.")
+        if new:
+            notes.append(f"Counted as errors, since the model lacks their class: {some(new)}.")
+        if absent := sorted(set(self.classes) - set(images.classes)):
+            notes.append(f"There are no test images of: {some(absent)}.")
+        paths = [
+            source_name(each) or name for each, name in zip(images.sources, names, strict=True)
+        ]
+        return Evaluation(
+            protocol="test",
+            classes=self.classes + new,
+            labels=labels[once],
+            probabilities=self.probabilities[rows[once]],
+            groups=groups[once],
+            sources=images.subset(once).sources,
+            names=tuple(names[row] for row in once),
+            skipped=self.skipped,
+            notes=tuple(notes),
+            conflicts=likeness.conflicts(pictures, images.labels, paths),
+        )
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
