@@ -108,7 +108,7 @@ def test_a_deferred_memory_is_the_saved_one_also_after_pickling(tiny_model, save
 
 def test_a_newer_model_asks_for_an_upgrade(saved):
     record = json.loads((saved / "model.json").read_text())
-    (saved / "model.json").write_text(json.dumps(record | {"format": 3}))
+    (saved / "model.json").write_text(json.dumps(record | {"format": 4}))
     with pytest.raises(fewfit.InputError, match="newer fewfit"):
         fewfit.load(saved)
 

@@ -1,4 +1,3 @@
-import json
 import time
 
 import numpy as np
@@ -52,16 +51,10 @@ def test_the_views_of_a_held_out_image_are_held_out_with_it():
 
 def test_a_saved_model_keeps_its_views_and_teaching_adds_more(photos, best, make_photos, tmp_path):
     model = best(photos, output=tmp_path / "model")
-    assert json.loads((tmp_path / "model" / "model.json").read_text())["format"] == 2
     more = make_photos(tmp_path / "more", 2, 1, {"grey": (120, 120, 120)})
     taught = fewfit.teach(tmp_path / "model", more, device="cpu")
     assert taught.training_set.views.shape[:2] == (17, 3)
     np.testing.assert_array_equal(taught.training_set.views[:15], model.training_set.views)
-
-
-def test_a_model_without_views_stays_at_the_first_version(tiny_model, tmp_path):
-    tiny_model.save(tmp_path / "model")
-    assert json.loads((tmp_path / "model" / "model.json").read_text())["format"] == 1
 
 
 def test_the_time_limit_ends_the_views_after_a_whole_round(photos, best, monkeypatch):
@@ -82,7 +75,7 @@ def test_the_time_limit_allows_for_the_heads_that_views_make_slower(photos, best
 
 def test_teaching_past_the_most_images_drops_the_views(photos, best, make_photos, monkeypatch):
     model = best(photos)
-    monkeypatch.setattr("fewfit.workflows.teach.MOST_IMAGES", 15)
+    monkeypatch.setattr("fewfit.fitting.views.MOST_IMAGES", 15)
     assert fewfit.teach(model, photos).settings["views"] == 3
     assert fewfit.teach(model, make_photos(photos, 1, seed=1)).settings["views"] == 0
 

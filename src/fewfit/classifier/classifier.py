@@ -1,5 +1,6 @@
 """A fitted classifier."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -80,6 +81,12 @@ class Classifier(Predictor):
     def seen(self) -> Seen:
         images = self.training_set
         return Seen.of(images.hashes, images.signatures, images.declared)
+
+    def for_worker(self, device: str) -> "Classifier":
+        """Labelling reads neither the training features nor the record of the fit."""
+        sent: Any = copy.copy(self)
+        sent.device, sent.training_set, sent.record = device, None, None
+        return sent
 
     @property
     def size_mb(self) -> float:

@@ -18,14 +18,14 @@ from fewfit.classifier.training_set import DeferredTrainingSet, TrainingSet, no_
 from fewfit.errors import InputError
 from fewfit.evaluation.intervals import Estimate
 from fewfit.features.encoder import Encoder, checksum_of
-from fewfit.files import check_output, inside, read_versioned, replacing_folder
+from fewfit.files import check_output, contents, inside, read_versioned, replacing_folder
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.signature import SIGNATURE_WIDTH
 
 FORMAT = 3
 RECORD_FILE, _HEAD_FILE, _MEMORY_FILE = "model.json", "head.safetensors", "memory.safetensors"
 _OUR_PATHS = re.compile(
-    r"model\.json|(head|memory)\.safetensors|(.*/)?(\.DS_Store|Thumbs\.db)"
+    r"model\.json|(head|memory)\.safetensors"
     r"|encoder-\d+(/(encoder\.(json|onnx)|backbone\.(json|safetensors)))?"
 )
 
@@ -50,8 +50,7 @@ def check_model_output(folder: Path) -> None:
     """Refuse a place that holds anything but a model, even one file of the user's within it."""
     strangers = []
     if _is_model(folder):
-        names = (path.relative_to(folder).as_posix() for path in folder.rglob("*"))
-        strangers = [name for name in names if not _OUR_PATHS.fullmatch(name)]
+        strangers = [name for name in contents(folder) if not _OUR_PATHS.fullmatch(name)]
     if strangers:
         raise InputError(
             f"{folder} holds {strangers[0]}, which is no part of the model and would be lost. "

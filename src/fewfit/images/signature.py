@@ -37,7 +37,8 @@ def signature(source: Source, pixels: np.ndarray) -> np.ndarray:
     """float16 [SIGNATURE_WIDTH] of a source that was decoded to uint8 [size, size, 3]."""
     size, coarsest, finest = len(pixels), _SCALES[0], _SCALES[-1]
     luma, *chromas = (_YCC @ pixels.reshape(-1, 3).T.astype(np.float32)).reshape(3, size, size)
-    image, planes, details = _resampled(luma, finest), [], []
+    image, planes = _resampled(luma, finest), []
+    details: list[np.ndarray] = []
     for scale in reversed(_SCALES):
         coarser = _resampled(image, scale // 2)
         details.insert(0, image - _resampled(coarser, scale))

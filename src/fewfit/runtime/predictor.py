@@ -11,6 +11,7 @@ from fewfit.errors import InputError, UnreadableImageError
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source, source_name
 from fewfit.inputs.finding import find_images
+from fewfit.runtime.frames import PredictionList
 from fewfit.runtime.seen import Seen
 
 UNSURE_BELOW = 0.7
@@ -47,6 +48,7 @@ class Predictor(ABC):
     names: tuple[str, ...]
     preprocessing: Preprocessing
     integer_labels: bool = False
+    device: str = "cpu"
 
     @abstractmethod
     def stream(self, sources: Iterable[Source], *, signed: bool = False) -> Iterator[Prediction]:
@@ -56,14 +58,18 @@ class Predictor(ABC):
     def seen(self) -> Seen:
         """What the training images are known by."""
 
+    def for_worker(self, device: str) -> "Predictor":
+        """What a cluster's worker needs to `stream` on this device."""
+        return self
+
     @property
     def classes(self) -> list[Any]:
         """The classes: text, or integers if the model was fitted on integers in Python."""
         return [int(name) if self.integer_labels else name for name in self.names]
 
-    def label(self, images: Any) -> list[Prediction]:
+    def label(self, images: Any) -> PredictionList:
         """Label, confidence and status for paths, folders, PIL images or arrays."""
-        return list(self.stream(find_images(images)))
+        return PredictionList(self.stream(find_images(images)), self.names)
 
     def predict_proba(self, images: Any) -> np.ndarray:
         """float32 [images, classes], calibrated. An unreadable image is an error."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.datasets.reading import read_data
+from fewfit.files import locked
 from fewfit.fitting.learning import learn
 from fewfit.images.names import check_spellings
 from fewfit.runtime.predictor import Predictor
@@ -28,20 +29,23 @@ def teach(
 
     The networks stay as they are; the head and the estimate are made again from all the images.
     """
-    old = as_classifier(model, device)
-    folder = checked_folder(output)
-    labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
-    found = read_data(data, labels, groups)
-    images = found.to_learn()
-    check_spellings(old.names + images.classes, "the model and the new images")
-    integers = old.integer_labels and (are_integers(labels) or {*images.classes} <= {*old.names})
-    taught = learn(
-        old.encoders,
-        old.preprocessing,
-        images,
-        old.settings if seed is None else {**old.settings, "seed": int(seed)},
-        earlier=old,
-        integer_labels=integers,
-        device=old.device,
-    )
-    return score_and_save(taught, found, own_tests(found, taught.names), (), folder)
+    # Held from reading the model to replacing it, or one of two at once would be lost.
+    with locked(folder := checked_folder(output)):
+        old = as_classifier(model, device)
+        labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
+        found = read_data(data, labels, groups)
+        images = found.to_learn()
+        check_spellings(old.names + images.classes, "the model and the new images")
+        integers = old.integer_labels and (
+            are_integers(labels) or {*images.classes} <= {*old.names}
+        )
+        taught = learn(
+            old.encoders,
+            old.preprocessing,
+            images,
+            old.settings if seed is None else {**old.settings, "seed": int(seed)},
+            earlier=old,
+            integer_labels=integers,
+            device=old.device,
+        )
+        return score_and_save(taught, found, own_tests(found, taught.names), (), folder)
