@@ -35,6 +35,7 @@ class FitRecord:
     test: Evaluation | None = None
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    tables: tuple[dict[str, Any], ...] = ()  # the columns that were taken from each, and left
     embedded: int = 0  # images that were not in the feature cache
 
 

@@ -21,6 +21,7 @@ from fewfit.features.encoder import Encoder, checksum_of
 from fewfit.files import check_output, contents, inside, read_versioned, replacing_folder
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.signature import SIGNATURE_WIDTH
+from fewfit.inputs.outputs import output_kind
 
 FORMAT = 3
 RECORD_FILE, _HEAD_FILE, _MEMORY_FILE = "model.json", "head.safetensors", "memory.safetensors"
@@ -64,10 +65,9 @@ def check_model_output(folder: Path) -> None:
 
 
 def _is_model(folder: Path) -> bool:
-    record = folder / RECORD_FILE
-    if record.is_file() and b'"fewfit model"' in record.read_bytes():
-        return True
-    return all((folder / name).exists() for name in (_HEAD_FILE, _MEMORY_FILE, "encoder-0"))
+    """Also one whose record is damaged, so that fitting it again can replace it."""
+    parts = (_HEAD_FILE, _MEMORY_FILE, "encoder-0")
+    return output_kind(folder) == "model" or all((folder / name).exists() for name in parts)
 
 
 def save_classifier(model: Classifier, folder: Path) -> None:
@@ -94,6 +94,7 @@ def save_classifier(model: Classifier, folder: Path) -> None:
             "pictures": training_set.pictures,
             "groups": training_set.groups,
             "tuned_on": training_set.tuned_on,
+            "guessed": training_set.guessed,
             "signatures": training_set.signatures,
             "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8),
         },
@@ -174,6 +175,7 @@ def _memory(folder: Path, record: _Record) -> TrainingSet:
     tensors |= {name: tuple(values) for name, values in texts.items()}
     if tensors.pop("outlines", None) is not None:  # formats 1 and 2, which prove no other copies
         tensors["pictures"] = np.unique(tensors["hashes"], return_inverse=True)[1]
+        tensors["guessed"] = np.zeros_like(tensors["tuned_on"])
         tensors["signatures"] = np.zeros((len(tensors["labels"]), SIGNATURE_WIDTH), np.float16)
     return TrainingSet(**tensors)
 

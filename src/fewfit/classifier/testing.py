@@ -8,9 +8,11 @@ import numpy as np
 from fewfit.classifier.training_set import short_name
 from fewfit.errors import InputError
 from fewfit.evaluation import likeness
+from fewfit.evaluation.guesses import HOW_TO_CONFIRM, is_guess
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.images.sources import source_name
 from fewfit.inputs.imageset import ImageSet, Skipped
+from fewfit.inputs.labelled import LabelledData
 from fewfit.progress import progress
 from fewfit.runtime.predictor import Predictor
 from fewfit.runtime.seen import Seen
@@ -27,17 +29,28 @@ class Answers:
     hashes: tuple[str, ...]
     signatures: np.ndarray
     skipped: tuple[Skipped, ...]
+    guesses: int  # how many were left out for that
 
     @classmethod
-    def of(cls, model: Predictor, images: ImageSet, unlisted: tuple[Skipped, ...]) -> "Answers":
-        read, skipped = [], list(unlisted)
+    def of(cls, model: Predictor, images: ImageSet, found: LabelledData) -> "Answers":
+        """`images` are among those `found`."""
+        read, skipped, guesses = [], list(found.skipped), 0
+        confirmed = False
         with progress("Evaluating", len(images)) as advance:
             for row, answer in enumerate(model.stream(images.sources, signed=True)):
                 advance(1)
                 if answer.probabilities is None:
                     skipped.append(Skipped(answer.path or f"image {row}", answer.reason))
+                elif is_guess(found.guesses, answer.path, images.labels[row], answer.label):
+                    guesses += 1
                 else:
                     read.append((row, answer.probabilities, answer.hash, answer.signature))
+                    confirmed |= answer.label == images.labels[row]
+        if guesses and not confirmed:
+            raise InputError(
+                f"{guesses} of the labels are still as `fewfit predict` gave them, and scoring "
+                f"those, or the corrections alone, would say nothing. {HOW_TO_CONFIRM}"
+            )
         if not read:
             last = skipped[-1]
             raise InputError(
@@ -52,6 +65,7 @@ class Answers:
             hashes,
             np.array(signatures),
             tuple(skipped),
+            guesses,
         )
 
     def apart_from(self, seen: Seen) -> Evaluation | None:
@@ -78,6 +92,11 @@ class Answers:
         pictures = likeness.find_pictures([self.hashes[row] for row in rows], self.signatures[rows])
         groups = likeness.find_groups(pictures, images.groups, names, labels)
         once = likeness.once_each(pictures, labels)
+        if self.guesses:
+            notes.append(
+                f"Left out {self.guesses} labels that are still as `fewfit predict` gave them, so "
+                f"corrections weigh more than their share. {HOW_TO_CONFIRM}"
+            )
         if copies := len(rows) - len(once):
             notes.append(f"Left out {copies} copies of other test images: a picture counts once.")
         if new:

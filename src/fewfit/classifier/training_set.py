@@ -23,6 +23,7 @@ class TrainingSet:
     pictures: np.ndarray  # int64; copies share one, and count once between them
     groups: np.ndarray  # int64; what shares a fold: copies, relatives and declared groups
     tuned_on: np.ndarray  # bool; the network learnt from these, so they can never be held out
+    guessed: np.ndarray  # bool; the label is a model's prediction, so it is never scored
     # float16 [images, SIGNATURE_WIDTH]; a row of zeros for an image stored by format 1 or 2.
     signatures: np.ndarray = field(repr=False)
     hashes: tuple[str, ...] = field(repr=False)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fewfit.cli.reading import Encoding, GroupColumn, LabelColumn, PathColumn
 from fewfit.cli.shared import Device, Json, Ray, Seed, show
 
 
@@ -38,6 +39,10 @@ def compare(
     give_up: Annotated[
         bool | None, typer.Option(help="finetune: stop a rate that clearly trails a lower one.")
     ] = None,
+    label_column: LabelColumn = None,
+    path_column: PathColumn = None,
+    group_column: GroupColumn = None,
+    encoding: Encoding = None,
     seed: Seed = 0,
     device: Device = "auto",
     ray: Ray = None,
@@ -64,6 +69,10 @@ def compare(
         seed=seed,
         device=device,
         ray=ray,
+        label_column=label_column,
+        path_column=path_column,
+        group_column=group_column,
+        encoding=encoding,
         **{name: value for name, value in finetuning.items() if value is not None},
     )
     warn_of_skipped([asdict(file) for dataset in comparison.datasets for file in dataset.skipped])

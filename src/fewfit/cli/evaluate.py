@@ -1,10 +1,11 @@
 """fewfit evaluate"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from fewfit.cli.reading import Encoding, GroupColumn, LabelColumn, PathColumn
 from fewfit.cli.shared import Device, Json, Model, Seed, show
 
 
@@ -18,6 +19,10 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(help="Also write an HTML report to this file.")
     ] = None,
+    label_column: LabelColumn = None,
+    path_column: PathColumn = None,
+    group_column: GroupColumn = None,
+    encoding: Encoding = None,
     seed: Seed = 0,
     device: Device = "auto",
     as_json: Json = False,
@@ -27,10 +32,12 @@ def evaluate(
     from fewfit.workflows.evaluate import evaluate
     from fewfit.workflows.reporting import evaluate_with_report
 
+    options: dict[str, Any] = {"label_column": label_column, "path_column": path_column}
+    options |= {"group_column": group_column, "encoding": encoding, "device": device}
     if report:
-        evaluation = evaluate_with_report(model, data, report, device=device)
+        evaluation = evaluate_with_report(model, data, report, **options)
     else:
-        evaluation = evaluate(model, data, device=device)
+        evaluation = evaluate(model, data, **options)
     summary = evaluation.summary()
     warn_of_skipped(summary["skipped"])
     text = describe_evaluation(evaluation) + (f"\nReport: {report}" if report else "")

@@ -9,10 +9,11 @@ import numpy as np
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.training_set import TrainingSet, no_views
 from fewfit.errors import InputError
+from fewfit.evaluation.guesses import Guesses, is_guess
 from fewfit.evaluation.likeness import find_groups, find_pictures, linked_groups
 from fewfit.features.taps import Tap
 from fewfit.fitting.embedding import EncodedSet
-from fewfit.images.sources import Source
+from fewfit.images.sources import Source, source_name
 from fewfit.progress import log
 
 
@@ -27,11 +28,13 @@ class Gathered(NamedTuple):
 def gather(
     taps: Sequence[Tap],
     new: EncodedSet,
+    guesses: Guesses,
     integer_labels: bool,
     earlier: Classifier | None = None,
     views: np.ndarray | None = None,
 ) -> Gathered:
     """An earlier image that is given again takes its new label. `views` are the new images'."""
+    texts, guessed = _labels(new, guesses, earlier)
     unset = np.zeros(len(new.images), np.int64)
     images = TrainingSet(
         features=new.features,
@@ -40,12 +43,12 @@ def gather(
         pictures=unset,
         groups=unset,
         tuned_on=unset.astype(bool),
+        guessed=guessed,
         signatures=new.signatures,
         hashes=new.hashes,
         names=new.names,
         declared=new.images.groups,
     )
-    texts = new.images.labels
     sources: tuple[Source | None, ...] = new.images.sources
     old_groups: list[int | None] = [None] * len(images)
     if earlier:
@@ -68,6 +71,27 @@ def gather(
     )
 
 
+def _labels(
+    new: EncodedSet, guesses: Guesses, earlier: Classifier | None
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """The new images' labels, and which are guesses. A guess never replaces the user's label."""
+    labels, guessed = list(new.images.labels), np.zeros(len(new.images), bool)
+    own = {}
+    if earlier and guesses:
+        before = earlier.training_set
+        own = {
+            before.hashes[at]: earlier.names[before.labels[at]]
+            for at in np.flatnonzero(~before.guessed)
+        }
+    for row, path in enumerate(map(source_name, new.images.sources)):
+        if path in guesses:
+            answer = earlier.from_features(b"", new.features[row]).label if earlier else None
+            if is_guess(guesses, path, labels[row], answer):
+                labels[row] = own.get(new.hashes[row], labels[row])
+                guessed[row] = new.hashes[row] not in own
+    return tuple(labels), guessed
+
+
 def _joined(before: TrainingSet, kept: list[int], new: TrainingSet) -> TrainingSet:
     """An image that is given again stays tuned on, and in its group unless it names another."""
     tuned = {digest for digest, was in zip(before.hashes, before.tuned_on, strict=True) if was}
@@ -86,6 +110,7 @@ def _joined(before: TrainingSet, kept: list[int], new: TrainingSet) -> TrainingS
         features=np.concatenate([before.features[kept], new.features]),
         views=np.concatenate([before.views[kept, : new.views.shape[1]], new.views]),
         tuned_on=np.array([digest in tuned for digest in hashes]),
+        guessed=np.concatenate([before.guessed[kept], new.guessed]),
         signatures=np.concatenate([before.signatures[kept], new.signatures]),
         hashes=hashes,
         names=(*(before.names[row] for row in kept), *new.names),

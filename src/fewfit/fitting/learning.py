@@ -11,6 +11,7 @@ from fewfit.classifier.ridge import fit_head
 from fewfit.classifier.training_set import TrainingSet
 from fewfit.evaluation.calibration import USUAL_SHARPNESS, fit_sharpness, softmax
 from fewfit.evaluation.folds import NEVER, assign_folds
+from fewfit.evaluation.guesses import HOW_TO_CONFIRM, Guesses
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.evaluation.likeness import once_each
 from fewfit.features.encoder import Encoder
@@ -33,6 +34,7 @@ def learn(
     settings: dict[str, Any],
     *,
     earlier: Classifier | None = None,
+    guesses: Guesses | None = None,
     integer_labels: bool = False,
     device: str = "auto",
     deadline: float | None = None,
@@ -46,7 +48,9 @@ def learn(
     encoded = encode_set(encoders, preprocessing, images, where, ray)
     check_none_lost(images, encoded)
     views = views_like(earlier, encoded, where) if earlier else None
-    names, training_set, sources = gather(_taps(encoders), encoded, integer_labels, earlier, views)
+    names, training_set, sources = gather(
+        _taps(encoders), encoded, guesses or {}, integer_labels, earlier, views
+    )
     if not earlier and settings["tune"] not in _FROZEN:
         from fewfit.fitting.tuning import tune_networks
 
@@ -60,7 +64,9 @@ def learn(
         )
 
     taps, labels, groups = _taps(encoders), training_set.labels, training_set.groups
-    folds = assign_folds(labels, groups, seed=seed, kept=training_set.tuned_on)
+    folds = assign_folds(
+        labels, groups, seed=seed, kept=training_set.tuned_on | training_set.guessed
+    )
     rows, sharpness, validation = _held_out(taps, Gathered(names, training_set, sources), folds)
     data = taps, training_set.features, labels, groups
     return Classifier(
@@ -119,9 +125,15 @@ def _notes(names: tuple[str, ...], training_set: TrainingSet, folds: np.ndarray)
         names[label]
         for label in np.setdiff1d(training_set.labels, training_set.labels[folds != NEVER])
     ]
+    notes = []
+    if guesses := training_set.guessed.sum():
+        notes.append(
+            f"{guesses} labels are as `fewfit predict` gave them. They are learnt from, but "
+            f"never scored. {HOW_TO_CONFIRM}"
+        )
     if len(untested) == len(names):
-        return ("No estimate can be made: that takes two different images of a class.",)
-    if untested:
+        notes.append("No estimate can be made: that takes two different images of a class.")
+    elif untested:
         shown = ", ".join(untested[:10]) + (" and others" if len(untested) > 10 else "")
-        return (f"The estimate leaves out classes that have no image to spare: {shown}.",)
-    return ()
+        notes.append(f"The estimate leaves out classes that have no image to spare: {shown}.")
+    return tuple(notes)

@@ -23,6 +23,7 @@ def summarise(model: Classifier) -> dict[str, Any]:
         "images": len(model.training_set),
         "embedded": record.embedded,
         "skipped": [asdict(skipped) for skipped in record.skipped],
+        "tables": list(record.tables),
         "suspects": [asdict(suspect) for suspect in checks.suspects(model)],
         "conflicts": checks.conflicts(model),
         "notes": [note for note in notes if note],

@@ -19,6 +19,7 @@ from fewfit.errors import InputError
 from fewfit.fitting.efforts import Limits, check_size
 from fewfit.hardware import processor, resolve_device
 from fewfit.inputs.labelled import LabelledData
+from fewfit.inputs.options import ReadingOptions
 from fewfit.report.comparison.rows import AVERAGE, Comparison, DatasetResults
 
 _USUAL_NETWORKS = {"probe": "shortlist", "finetune": "paper"}
@@ -38,6 +39,10 @@ def compare(
     seed: int = 0,
     device: str = "auto",
     ray: str | None = None,
+    label_column: str | None = None,
+    path_column: str | None = None,
+    group_column: str | None = None,
+    encoding: str | None = None,
     **finetuning: Any,
 ) -> Comparison:
     """Compare networks on one data set or a list of them, and recommend one.
@@ -49,6 +54,7 @@ def compare(
     """
     limits, sources = Limits(max_mb, max_ms), _as_list(data)
     _check_options(protocol, size, per_class, sources, finetuning)
+    options = ReadingOptions(label_column, path_column, group_column, encoding)
     common = TrialSettings(size=size, device=resolve_device(device))
     settings = [common] if protocol == "probe" else _finetuning(common, seed, **finetuning)
     paths = [None if isinstance(each, LabelledData) else Path(each) for each in sources]
@@ -67,7 +73,9 @@ def compare(
             cluster = stack.enter_context(connected(ray, common.device))
         tasks: list[Task] = []
         for name, source in zip(_names(paths), sources, strict=True):
-            found = source if isinstance(source, LabelledData) else read_data(source)
+            found = (
+                source if isinstance(source, LabelledData) else read_data(source, options=options)
+            )
             found = limited(found, per_class, seed) if per_class else found
             tasks.append(as_task(name, found, seed))
         contest = Contest(tasks, settings, limits, Store(folder), seed, cluster)

@@ -15,8 +15,9 @@ from fewfit.fitting import efforts
 from fewfit.fitting.learning import learn
 from fewfit.hardware import resolve_device
 from fewfit.images.decode import learn_value_range
-from fewfit.inputs.imageset import ImageSet, Skipped
+from fewfit.inputs.imageset import ImageSet
 from fewfit.inputs.labelled import LabelledData
+from fewfit.inputs.options import ReadingOptions
 from fewfit.progress import log
 from fewfit.workflows.evaluate import check_overlap, images_to_test, own_tests, score_apart
 from fewfit.workflows.saving import checked_folder, save_with_report
@@ -42,6 +43,10 @@ def fit(
     seed: int = 0,
     device: str = "auto",
     ray: str | None = None,
+    label_column: str | None = None,
+    path_column: str | None = None,
+    group_column: str | None = None,
+    encoding: str | None = None,
 ) -> Classifier:
     """Fit a classifier, and estimate its accuracy.
 
@@ -57,29 +62,30 @@ def fit(
     _check_options(effort, tune, size, backbones)
     folder = checked_folder(output)
     labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
-    found = read_data(data, labels, groups)
+    options = ReadingOptions(label_column, path_column, group_column, encoding)
+    found = read_data(data, labels, groups, options)
     images = found.to_learn()
     _check_classes(images)
-    unlisted: tuple[Skipped, ...] = ()
     if test is None:
         tests = own_tests(found, images.classes)
     else:
-        tests, unlisted = images_to_test(given := read_data(test)), given.skipped
-        check_overlap(images.classes, tests)
+        tests = read_data(test, options=options)
+        check_overlap(images.classes, images_to_test(tests))
+    test_count = len(images_to_test(tests)) if tests else 0
 
     where, why = resolve_device(device), ""
     if backbones:
         encoders = efforts.named_networks(backbones, limits, where, precision, size)
     else:
-        count = len(images) + len(tests or ())
+        count = len(images) + test_count
         encoders, why = efforts.choose_networks(effort, count, limits, where, precision)
     chosen = " with ".join(f"{each.name} in {each.record.precision}" for each in encoders)
     log.info("Using %s on %s%s.", chosen, where, f", as {why}" if why else "")
 
     update = {"value_range": learn_value_range(images.sources), "crop": None}
     preprocessing = encoders[0].record.spec.preprocessing.model_copy(update=update)
-    if deadline and tests and effort == "best":
-        deadline -= len(tests) * efforts.latency_ms(encoders, where) / 1000
+    if deadline and test_count and effort == "best":
+        deadline -= test_count * efforts.latency_ms(encoders, where) / 1000
     settings = {
         "effort": effort,
         "backbones": [encoder.name for encoder in encoders],
@@ -95,6 +101,7 @@ def fit(
         preprocessing,
         images,
         settings,
+        guesses=found.guesses,
         integer_labels=are_integers(labels),
         device=device,
         deadline=deadline,
@@ -105,22 +112,19 @@ def fit(
             f"With its head the model needs {model.size_mb:.1f} MB, over --max-mb {max_mb:g}. "
             "Raise the limit, or name a smaller --backbone."
         )
-    return score_and_save(model, found, tests, unlisted, folder)
+    return score_and_save(model, found, tests, folder)
 
 
 def score_and_save(
-    model: Classifier,
-    found: LabelledData,
-    tests: ImageSet | None,
-    unlisted: tuple[Skipped, ...],
-    folder: Path | None,
+    model: Classifier, found: LabelledData, tests: LabelledData | None, folder: Path | None
 ) -> Classifier:
-    """The end of `fit` and `teach`. `unlisted` are the files left out of separate test data."""
+    """The end of `fit` and `teach`."""
     assert model.record
     model.record = replace(
         model.record,
-        test=score_apart(model, tests, unlisted) if tests else None,
+        test=score_apart(model, tests) if tests else None,
         skipped=found.skipped + model.record.skipped,
+        tables=found.tables + (tests.tables if tests else ()),
     )
     if folder:
         save_with_report(model, folder)

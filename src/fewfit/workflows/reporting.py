@@ -17,11 +17,13 @@ def evaluate_with_report(
     report: str | os.PathLike[str],
     *,
     device: str = "auto",
+    **reading: Any,
 ) -> Evaluation:
+    """`reading` takes `evaluate`'s options for tables."""
     path = Path(report).expanduser()
     check_report_output(path)
     predictor = as_predictor(model, device)
-    evaluation = evaluate(predictor, data)
+    evaluation = evaluate(predictor, data, **reading)
     title = "model" if isinstance(model, Predictor) else Path(model).resolve().name
     write_report(path, evaluation_report(predictor, evaluation, title))
     return evaluation

@@ -9,6 +9,7 @@ from fewfit.datasets.reading import read_data
 from fewfit.files import locked
 from fewfit.fitting.learning import learn
 from fewfit.images.names import check_spellings
+from fewfit.inputs.options import ReadingOptions
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.evaluate import own_tests
 from fewfit.workflows.fit import are_integers, score_and_save
@@ -24,16 +25,21 @@ def teach(
     output: str | os.PathLike[str] | None = None,
     seed: int | None = None,
     device: str = "auto",
+    label_column: str | None = None,
+    path_column: str | None = None,
+    group_column: str | None = None,
+    encoding: str | None = None,
 ) -> Classifier:
     """A new model that also knows `data`. An image that it knew before takes its new label.
 
     The networks stay as they are; the head and the estimate are made again from all the images.
     """
+    options = ReadingOptions(label_column, path_column, group_column, encoding)
     # Held from reading the model to replacing it, or one of two at once would be lost.
     with locked(folder := checked_folder(output)):
         old = as_classifier(model, device)
         labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
-        found = read_data(data, labels, groups)
+        found = read_data(data, labels, groups, options)
         images = found.to_learn()
         check_spellings(old.names + images.classes, "the model and the new images")
         integers = old.integer_labels and (
@@ -45,7 +51,8 @@ def teach(
             images,
             old.settings if seed is None else {**old.settings, "seed": int(seed)},
             earlier=old,
+            guesses=found.guesses,
             integer_labels=integers,
             device=old.device,
         )
-        return score_and_save(taught, found, own_tests(found, taught.names), (), folder)
+        return score_and_save(taught, found, own_tests(found, taught.names), folder)
