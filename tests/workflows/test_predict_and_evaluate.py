@@ -138,7 +138,9 @@ def replace_model(model, make_photos):
 
 
 def test_evaluate_outlives_the_models_folder(model, new, replace_model, monkeypatch):
-    monkeypatch.setattr(evaluate, "read_data", lambda *given: replace_model() or read_data(*given))
+    monkeypatch.setattr(
+        evaluate, "read_data", lambda *given, **how: replace_model() or read_data(*given, **how)
+    )
     assert fewfit.evaluate(model, new).accuracy == 1
 
 

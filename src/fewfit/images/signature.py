@@ -14,8 +14,9 @@ import numpy as np
 from PIL import Image
 
 from fewfit.images.arrays import channels_last
+from fewfit.images.boxes import Box
 from fewfit.images.formats import open_header
-from fewfit.images.sources import Source, open_binary, reading
+from fewfit.images.sources import Source, fetched, open_binary, reading
 
 _TILES = 6  # along a side
 _SCALES, _SUMS = (18, 36, 72, 144), 3  # samples along a side; sums for a tile at a scale
@@ -99,6 +100,9 @@ def _parts(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _shorter_side(source: Source) -> int:
+    if isinstance(source, Box):
+        return min(source.width, source.height)
+    source = fetched(source)
     if isinstance(source, np.ndarray):
         return min(channels_last(source).shape[:2])
     if isinstance(source, Image.Image):
