@@ -4,15 +4,23 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageCms, ImageDraw, ImageFile, ImageOps
 
 from fewfit.errors import UnreadableImageError
-from fewfit.images.decode import decode, learn_value_range, thumbnail
+from fewfit.images.boxes import Box
+from fewfit.images.decode import decode, thumbnail, upright_size
 from fewfit.images.preprocessing import Preprocessing
+from fewfit.images.scaling import learn_scale
 from fewfit.images.sources import content_hash
 
 SMALL = Preprocessing(size=32)
+pillow_heif.register_heif_opener()  # for saving
+
+
+def learn_value_range(sources):
+    return learn_scale(sources).value_range
 
 
 def gap(first, second, preprocessing=SMALL):
@@ -33,7 +41,7 @@ def png_16_bit(values, colour_type):
 
 
 @pytest.mark.parametrize(
-    "kind", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM"]
+    "kind", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM", "HEIF"]
 )
 def test_a_format_is_known_by_content_whatever_the_extension(kind, photo, encode, tmp_path):
     path = tmp_path / "picture.TXT"
@@ -41,7 +49,7 @@ def test_a_format_is_known_by_content_whatever_the_extension(kind, photo, encode
     assert gap(path, photo()) < 5  # a GIF's palette costs about 4
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_every_orientation_comes_out_upright(kind, orientation, photo, encode):
     stored = photo(size=(48, 32))
@@ -49,8 +57,10 @@ def test_every_orientation_comes_out_upright(kind, orientation, photo, encode):
     exif[0x0112] = orientation
     data = encode(stored, kind, exif=exif.tobytes())
     upright = np.asarray(ImageOps.exif_transpose(stored))
-    assert gap(data, upright) < 6
-    assert gap(Image.open(io.BytesIO(data)), upright) < 6
+    assert gap(data, upright) < 7
+    assert gap(Image.open(io.BytesIO(data)), upright) < 7
+    assert upright_size(data) == upright.shape[1::-1]
+    assert gap(Box(data, 2, 4, 20, 24), upright[4:28, 2:22]) < 7
     assert thumbnail(data, 24).size == ((16, 24) if orientation > 4 else (24, 16))
 
 
@@ -163,7 +173,9 @@ def test_the_whole_picture_counts_unless_a_crop_is_asked_for():
 
 
 @pytest.mark.parametrize("host_pads", [False, True])
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"])
+@pytest.mark.parametrize(
+    "kind", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM", "HEIF"]
+)
 def test_a_truncated_file_is_unreadable(kind, host_pads, photo, encode, monkeypatch):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", host_pads)
     data = encode(photo(cells=40), kind)

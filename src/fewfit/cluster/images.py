@@ -4,17 +4,16 @@ import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from PIL import Image
 
 from fewfit.cluster.transport import Cluster, UnfitWorkerError
 from fewfit.errors import UnreadableImageError
-from fewfit.images.archives import ArchiveMember
+from fewfit.images.boxes import file_of, photo_of
 from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
-from fewfit.images.sources import Source, content_hash, source_name
+from fewfit.images.sources import Source, absolute, content_hash, source_name
 from fewfit.runtime.batching import batches
 
 Result = TypeVar("Result", bound=Any)  # a dataclass with a `source`
@@ -39,7 +38,7 @@ class Parcel:
         for source, stamp in zip(self._sources, self._stamps, strict=True):
             if (found := _stamp(source)) == stamp:
                 continue
-            if isinstance(source, Image.Image):
+            if isinstance(photo_of(source), Image.Image):
                 raise UnfitWorkerError(
                     "A PIL image's palette or orientation does not survive the way to a Ray "
                     "worker. Give paths, bytes or arrays."
@@ -90,19 +89,17 @@ def _fault(source: Source, preprocessing: Preprocessing) -> UnreadableImageError
 
 def _portable(source: Source) -> Source:
     """A worker has a working folder of its own."""
-    if isinstance(source, ArchiveMember):
-        return replace(source, archive=source.archive.absolute())
-    if isinstance(source, Image.Image) and not _stamp(source):
+    source = absolute(source)
+    if isinstance(photo_of(source), Image.Image) and not _stamp(source):
         return b""  # as unreadable, but it can be pickled
-    return source.absolute() if isinstance(source, Path) else source
+    return source
 
 
 def _stamp(source: Source) -> object:
-    file = source.archive if isinstance(source, ArchiveMember) else source
     with suppress(OSError, ValueError):
-        if isinstance(file, Path):
+        if file := file_of(source):
             status = file.stat()
             return status.st_size, int(status.st_mtime)
-        if isinstance(file, Image.Image):
-            return content_hash(file)
+        if isinstance(photo := photo_of(source), Image.Image):
+            return content_hash(photo)
     return None

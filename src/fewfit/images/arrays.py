@@ -16,7 +16,7 @@ def as_array(values: Any) -> np.ndarray:
 
 
 def channels_last(array: np.ndarray) -> np.ndarray:
-    """One image as [height, width, 1 to 4]: grey, grey with alpha, RGB or RGBA."""
+    """One image as [height, width, channels]: grey or RGB, perhaps with alpha, or more bands."""
     if array.dtype.kind not in "buif":
         raise UnreadableImageError(f"an array of {array.dtype} holds no pixel values")
     if array.ndim == 4 and len(array) == 1:
@@ -26,6 +26,10 @@ def channels_last(array: np.ndarray) -> np.ndarray:
     if array.ndim == 3 and array.shape[2] <= 4:
         return array
     if array.ndim == 3 and len(array) in (1, 3, 4):
+        return array.transpose(1, 2, 0)
+    if array.ndim == 3 and array.shape[2] < min(array.shape[:2]):  # bands are fewer than pixels
+        return array
+    if array.ndim == 3 and len(array) < min(array.shape[1:]):
         return array.transpose(1, 2, 0)
     raise UnreadableImageError(
         f"an array of shape {array.shape} is not one image; give [height, width], "

@@ -1,22 +1,22 @@
 """The one decoder: any source to upright, opaque sRGB."""
 
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from fewfit.errors import UnreadableImageError
-from fewfit.images import depth
-from fewfit.images.arrays import channels_last
+from fewfit.images.bands import own_scale, to_picture
+from fewfit.images.boxes import Box, Photo, once_a_photo
 from fewfit.images.colour import resizable, to_srgb
-from fewfit.images.depth import ValueRange
-from fewfit.images.formats import open_header
-from fewfit.images.pixels import DEEP_FORMATS, deep_grey, deep_values, is_deep, load_whole
-from fewfit.images.preprocessing import Preprocessing
-from fewfit.images.sources import Source, check_pixels, loaded, open_binary, orientation, reading
+from fewfit.images.pixels import load_whole, open_file, values_in_memory
+from fewfit.images.preprocessing import Preprocessing, Scale, ValueRange
+from fewfit.images.scaling import learn_scale
+from fewfit.images.sources import Source, fetched, loaded, open_binary, orientation, reading
+from fewfit.images.values import Values
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -43,13 +43,18 @@ def decode(source: Source, preprocessing: Preprocessing) -> np.ndarray:
     """uint8 [size, size, 3]. Safe on threads; raises only UnreadableImageError."""
     size, crop = preprocessing.size, preprocessing.crop
     resample = Image.Resampling[preprocessing.interpolation.upper()]
-    with reading(), _picture(source, size / (crop or 1), preprocessing.value_range) as picture:
+    with reading():
+        picture = _picture(source, size / (crop or 1), preprocessing.scale)
         return np.array(_render(picture, (size, size), resample, crop))
 
 
 def thumbnail(source: Source, longest: int, value_range: ValueRange | None = None) -> Image.Image:
-    """An RGB image of the same shape with no side over `longest`, and with no metadata."""
-    with reading(), _picture(source, longest, value_range) as picture:
+    """An RGB image of the same shape with no side over `longest`, and with no metadata.
+
+    It is for people to see: an image that `value_range` does not suit is shown in its own.
+    """
+    with reading():
+        picture = _picture(source, longest, Scale(value_range), shown=True)
         scale = min(1, longest / max(picture.size))
         width, height = (max(1, round(side * scale)) for side in picture.size)
         size = (height, width) if picture.orientation > 4 else (width, height)
@@ -58,53 +63,70 @@ def thumbnail(source: Source, longest: int, value_range: ValueRange | None = Non
     return image
 
 
+def upright_size(photo: Photo) -> tuple[int, int]:
+    """Width and height, from the header alone where a file has 8 bits."""
+    with reading():
+        if isinstance(photo := fetched(photo), Image.Image | np.ndarray):
+            found = values_in_memory(photo, stacks=False) or photo
+        else:
+            with open_binary(photo) as file:
+                found = open_file(file, stacks=True)
+                if isinstance(found, Image.Image):
+                    # A TIFF's size is already upright. A PNG would be decoded in search of EXIF.
+                    turned = found.format != "TIFF" and "exif" in found.info
+                    return found.size[::-1] if turned and orientation(found) > 4 else found.size
+        if isinstance(found, Values):
+            (height, width), turn = found.array.shape[:2], found.orientation
+        else:
+            (width, height), turn = found.size, orientation(found)  # type: ignore[misc, arg-type]
+        return (height, width) if turn > 4 else (width, height)
+
+
 def learn_value_range(sources: Iterable[Source]) -> ValueRange | None:
-    """The values that become black and white in these images; None if all have 8 bits."""
-    extents = []
-    for source in sources:
-        try:
-            with reading():
-                if (values := _deep_values(source)) is not None:
-                    extents.append(depth.measure(values))
-        except UnreadableImageError:
-            continue  # it is reported when it is decoded
-    return depth.shared_range(extents)
+    return learn_scale(list(sources)).value_range
 
 
-def _deep_values(source: Source) -> np.ndarray | None:
-    if isinstance(source, np.ndarray):
-        return None if source.dtype in (np.uint8, bool) else channels_last(source)
-    if isinstance(source, Image.Image):
-        return deep_grey(loaded(source)) if is_deep(source) else None
-    with open_binary(source) as file:
-        return deep_values(open_header(file, DEEP_FORMATS), file)
-
-
-@contextmanager
-def _picture(source: Source, side: float, value_range: ValueRange | None) -> Iterator[_Picture]:
+def _picture(source: Source, side: float, scale: Scale, shown: bool = False) -> _Picture:
     """The source in 8 bits, reduced as far as is harmless to an output of `side` pixels."""
-    if isinstance(source, np.ndarray):
-        array = channels_last(source)
-        check_pixels(array.shape[1], array.shape[0])
-        image = depth.to_eight_bits(array, value_range)
-        yield _reduced(image, image, side)
-    elif isinstance(source, Image.Image):
-        image = loaded(source)
-        if is_deep(source):
-            image = depth.to_eight_bits(deep_grey(source), value_range)
-        yield _reduced(image, source, side)
+    if isinstance(source, Box):
+        whole = once_a_photo(_upright_whole, source.photo, scale, shown)
+        return _reduced(source.cut(whole.image), side, 1, whole.profile)
+    photo, stacks = fetched(source), shown or bool(scale.bands)
+    if isinstance(photo, Image.Image | np.ndarray):
+        found = values_in_memory(photo, stacks) or photo
     else:
-        with open_binary(source) as file:
-            opened = open_header(file)
-            factor, room = _reduction(opened.size, side), _room_for(opened)
-            draft = opened.draft(None, (opened.width // factor, opened.height // factor))
-            with room:
-                values = deep_values(opened, file)
-                if values is None:
-                    load_whole(opened)
-                image = opened if values is None else depth.to_eight_bits(values, value_range)
-                picture = _reduced(image, opened, np.inf if draft else side)
-                yield picture._replace(size=draft[1][2:]) if draft else picture
+        with open_binary(photo) as file:
+            if isinstance(found := open_file(file, stacks), Image.Image):
+                return _from_header(found, side)
+    if isinstance(found, Values):
+        image = _for_showing(found, scale) if shown else to_picture(found, scale)
+        return _reduced(image, side, found.orientation, found.profile)
+    assert isinstance(found, Image.Image)
+    return _reduced(loaded(found), side, orientation(found), found.info.get("icc_profile"))
+
+
+def _upright_whole(photo: Photo, scale: Scale, shown: bool) -> _Picture:
+    picture = _picture(photo, np.inf, scale, shown)
+    turn = _UPRIGHT.get(picture.orientation)
+    return picture if turn is None else picture._replace(image=picture.image.transpose(turn))
+
+
+def _for_showing(values: Values, scale: Scale) -> Image.Image:
+    try:
+        return to_picture(values, scale)
+    except UnreadableImageError:
+        return to_picture(values, own_scale(values) if values.is_bands else Scale())
+
+
+def _from_header(image: Image.Image, side: float) -> _Picture:
+    factor, room = _reduction(image.size, side), _room_for(image)
+    size = image.width // factor, image.height // factor
+    draft = image.draft(None, size) if image.format == "JPEG" else None  # HEIC's is its preview
+    with room:
+        load_whole(image)
+        profile = image.info.get("icc_profile")
+        picture = _reduced(image, np.inf if draft else side, orientation(image), profile)
+    return picture._replace(size=draft[1][2:]) if draft else picture
 
 
 def _room_for(image: Image.Image) -> AbstractContextManager[object]:
@@ -119,12 +141,12 @@ def _reduction(size: tuple[int, int], side: float) -> int:
     return next((factor for factor in (8, 4, 2) if min(size) >= factor * kept), 1)
 
 
-def _reduced(image: Image.Image, original: Image.Image, side: float) -> _Picture:
+def _reduced(image: Image.Image, side: float, turn: int, profile: bytes | None) -> _Picture:
     factor = _reduction(image.size, side)
     size = (image.width / factor, image.height / factor)
     image = resizable(image)
     image = image.reduce(factor) if factor > 1 else image
-    return _Picture(image, size, orientation(original), original.info.get("icc_profile"))
+    return _Picture(image, size, turn, profile)
 
 
 def _render(

@@ -3,15 +3,18 @@
 import importlib
 import os
 import re
-from collections.abc import Collection
 from typing import IO, Any
 
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, PngImagePlugin
 
 from fewfit.errors import UnreadableImageError
+from fewfit.images import limits
 from fewfit.images.sources import check_pixels
 
 PREFIX_BYTES = 64
+
+# Pillow's 1 MB refuses a PNG with a printer's colour profile, or with an editor's long history.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, limits.MAX_PROFILE_BYTES)
 
 # Pillow's plugins are called directly. `Image.open` applies a process-wide pixel limit that is
 # below a phone's 200 megapixels, and tries plugins that run other programs.
@@ -23,7 +26,7 @@ _READABLE = {
     "GIF": (rb"GIF8[79]a", "PIL.GifImagePlugin.GifImageFile"),
     "BMP": (rb"BM.{12}[\x0c-\x7c]\0\0\0", "PIL.BmpImagePlugin.BmpImageFile"),
     "AVIF": (rb"....ftyp(....){0,8}avi[fs]", "PIL.AvifImagePlugin.AvifImageFile"),
-    "HEIC": (rb"....ftyp(he[iv][cxms]|mif1|msf1)", "pi_heif.as_plugin.HeifImageFile"),
+    "HEIC": (rb"....ftyp(he[iv][cxms]|mif1|msf1)", "pillow_heif.as_plugin.HeifImageFile"),
     "JPEG 2000": (rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", "PIL.Jpeg2KImagePlugin.Jpeg2KImageFile"),
     "PNM": (rb"P[1-6f]\s+(#|\d+\s+\d)", "PIL.PpmImagePlugin.PpmImageFile"),
     "PSD": (rb"8BPS\0\x01", "PIL.PsdImagePlugin.PsdImageFile"),
@@ -65,7 +68,7 @@ def format_of(prefix: bytes) -> str | None:
     return _first_match(_UNSUPPORTED, prefix)
 
 
-def open_header(file: IO[bytes], only: Collection[str] = _READABLE) -> ImageFile.ImageFile:
+def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
     """The first frame of an image file, with no pixels read yet."""
     prefix = file.read(PREFIX_BYTES)
     file.seek(0)
@@ -74,7 +77,7 @@ def open_header(file: IO[bytes], only: Collection[str] = _READABLE) -> ImageFile
         raise UnreadableImageError(
             _first_match(_NOT_PICTURES, prefix) or "not an image in a supported format"
         )
-    if name not in only:
+    if name not in _READABLE:
         raise _unsupported(name)
     module, _, reader = _READABLE[name][1].rpartition(".")
     image = getattr(importlib.import_module(module), reader)(file)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fewfit.files import feature_cache_folder
-from fewfit.images.archives import ArchiveMember
+from fewfit.images.boxes import file_of
 from fewfit.images.sources import Source, source_name
 from fewfit.progress import log
 from fewfit.runtime.predictor import Prediction
@@ -72,8 +72,7 @@ def _replayed(line: bytes, source: Source) -> Prediction | None:
 
 
 def _stamp(source: Source) -> str:
-    file = source.archive if isinstance(source, ArchiveMember) else source
-    if not isinstance(file, Path):
+    if (file := file_of(source)) is None:
         return ""
     try:
         status = file.stat()

@@ -16,7 +16,8 @@ from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError, UnreadableImageError
 from fewfit.files import check_output, contents, replacing_folder
 from fewfit.hardware import cores
-from fewfit.images.decode import learn_value_range, thumbnail
+from fewfit.images.decode import thumbnail
+from fewfit.images.scaling import learn_scale
 from fewfit.images.sources import Location, Source, open_binary, source_name
 from fewfit.inputs.imageset import Skipped
 from fewfit.inputs.labelled import LabelledData
@@ -56,7 +57,12 @@ def augment(data: Path, output: Path, *, longest: int = 1024, seed: int = 0) -> 
         raise InputError(f"{data} has no training images, and held-out ones are never augmented.")
     originals = _place(labelled)
     _check_apart(Path(data), originals, output)
-    value_range = learn_value_range(labelled.train.sources)
+    value_range, bands = learn_scale(labelled.train.sources, labelled.train.labels)
+    if bands:
+        raise InputError(
+            f"{data} holds stacks of bands, and copies would keep only three. "
+            "Use `fewfit fit --effort best`, which makes its own views."
+        )
     skipped, written = list(labelled.skipped), []
     with (
         replacing_folder(output) as folder,
