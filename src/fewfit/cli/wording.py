@@ -1,13 +1,17 @@
 """Fits and evaluations in words."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fewfit.classifier import checks
 from fewfit.classifier.classifier import Classifier
 from fewfit.cli.shared import show
+from fewfit.evaluation.class_results import ClassResult
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.progress import log
 from fewfit.report.summary import summarise
+from fewfit.report.words import particulars, scope
 from fewfit.workflows.saving import report_path
 
 _MOST_LINES = 10
@@ -15,22 +19,19 @@ _MOST_LINES = 10
 
 def show_fit(model: Classifier, output: Path, as_json: bool) -> None:
     summary = {**summarise(model), "model": output, "report": report_path(output)}
-    test = model.record.test if model.record else None
+    held_out, test = checks.validation(model), model.record.test if model.record else None
     lines = [f"Learnt {len(model.names)} classes from {summary['images']} images."]
-    if model.estimate:
-        lines.append(f"Estimated accuracy: {model.estimate}, by cross-validation.")
-        if abs(summary["balanced_accuracy"] - model.estimate.accuracy) > 0.02:
-            lines.append(f"With every class counted alike: {summary['balanced_accuracy']:.1%}.")
+    if held_out:
+        partly = f" on {scope(held_out)}" if held_out.untested else ""
+        lines.append(f"Estimated accuracy: {held_out.estimate}, by cross-validation{partly}.")
+        lines += _indented(particulars(held_out))
     if test:
-        lines.append(f"Test accuracy: {test.estimate}, on {len(test.labels)} images.")
+        lines += _headline("Test accuracy", test)
     lines += summary["notes"]
-    suspects = [f"{s['path']}: {s['label']}, looks like {s['likely']}" for s in summary["suspects"]]
-    lines += _listed("Probably mislabelled", suspects)
-    copies = [
-        ", ".join(f"{path} ({label})" for path, label in conflict.items())
-        for conflict in summary["conflicts"]
-    ]
-    lines += _listed("Copies with different labels", copies)
+    lines += _labels_to_check(summary["suspects"], summary["conflicts"])
+    if test:
+        tested = summary["test"]
+        lines += _labels_to_check(tested["suspects"], tested["conflicts"], " in the test set")
     folder_mb = sum(path.stat().st_size for path in output.rglob("*")) / 1e6
     lines.append(f"Saved {output} ({folder_mb:.0f} MB) and {summary['report']}")
     warn_of_skipped(summary["skipped"] + (summary["test"]["skipped"] if test else []))
@@ -38,15 +39,17 @@ def show_fit(model: Classifier, output: Path, as_json: bool) -> None:
 
 
 def describe_evaluation(evaluation: Evaluation) -> str:
-    width = max(map(len, evaluation.per_class))
-    worst_first = sorted(evaluation.per_class.items(), key=lambda item: item[1].accuracy)
-    lines = [
-        f"Accuracy: {evaluation.estimate}, on {len(evaluation.labels)} images.",
-        f"With every class counted alike: {evaluation.balanced_accuracy:.1%}.",
-        *evaluation.notes,
+    summary = evaluation.summary()
+    results = sorted(evaluation.class_results.values(), key=lambda each: each.recall.accuracy)
+    heads = "   Recall  Precision     F1  AUROC   Images  Class, the worst first"
+    lines = [*_headline("Accuracy", evaluation), *evaluation.notes, heads]
+    lines += _indented(_first(list(map(_class_row, results))))
+    mistakes = [
+        f"{each['path']}: {each['label']}, taken for {each['predicted']}"
+        for each in summary["mistakes"]
     ]
-    classes = [f"{name:{width}}  {estimate.accuracy:6.1%}" for name, estimate in worst_first]
-    return "\n".join(lines + _listed("Classes, the worst first", classes))
+    lines += _listed("Mistakes", mistakes)
+    return "\n".join(lines + _labels_to_check(summary["suspects"], summary["conflicts"]))
 
 
 def warn_of_skipped(skipped: list[dict[str, Any]]) -> None:
@@ -54,7 +57,41 @@ def warn_of_skipped(skipped: list[dict[str, Any]]) -> None:
         log.warning("%s", line)
 
 
+def _headline(title: str, evaluation: Evaluation) -> list[str]:
+    estimate = evaluation.estimate
+    figure = f"{evaluation.accuracy:.1%}" if evaluation.protocol == "training" else estimate
+    return [f"{title}: {figure}, on {scope(evaluation)}.", *_indented(particulars(evaluation))]
+
+
+def _class_row(result: ClassResult) -> str:
+    """The name comes last, where neither its width nor its direction can upset the columns."""
+    precision = "" if result.precision is None else f"{result.precision:.1%}"
+    auroc = f"{result.roc.auroc:.3f}" if result.roc else ""
+    figures = f"{result.recall.accuracy:7.1%}  {precision:>9}  {result.f1:5.3f}  {auroc:>5}"
+    return f"{figures}  {result.images:7,}  {result.name}"
+
+
+def _labels_to_check(
+    suspects: list[dict[str, Any]], conflicts: list[dict[str, str]], where: str = ""
+) -> list[str]:
+    wrong = [f"{each['path']}: {each['label']}, looks like {each['likely']}" for each in suspects]
+    copies = [
+        ", ".join(f"{path} ({label})" for path, label in conflict.items()) for conflict in conflicts
+    ]
+    return [
+        *_listed(f"Probably mislabelled{where}", wrong),
+        *_listed(f"Copies with different labels{where}", copies),
+    ]
+
+
 def _listed(title: str, lines: list[str]) -> list[str]:
+    return [f"{title} ({len(lines)}):", *_indented(_first(lines))] if lines else []
+
+
+def _first(lines: list[str]) -> list[str]:
     more = len(lines) - _MOST_LINES
-    shown = lines[:_MOST_LINES] + ([f"and {more} more; --json lists all"] if more > 0 else [])
-    return [f"{title} ({len(lines)}):", *(f"  {line}" for line in shown)] if lines else []
+    return lines[:_MOST_LINES] + ([f"and {more} more; --json lists all"] if more > 0 else [])
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    return [f"  {line}" for line in lines]

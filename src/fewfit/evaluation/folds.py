@@ -14,8 +14,10 @@ def assign_folds(
 ) -> np.ndarray:
     """int64 [images]: each image's fold, or NEVER.
 
-    A class's groups are dealt round the folds. A group stays in training throughout if it holds
-    an image marked in `kept`, or if some class would have nothing left to learn from without it.
+    Every class fills the folds in the same order, so each fold holds out the same share of each:
+    a head that lacked an image of one class alone would lean against just that class. A group
+    stays in training throughout if it holds an image marked in `kept`, or if some class would
+    have nothing left to learn from without it.
     """
     random = np.random.default_rng(seed)
     groups = np.unique(groups, return_inverse=True)[1]
@@ -23,17 +25,27 @@ def assign_folds(
     settled = np.zeros(len(fold), bool)
     if kept is not None:
         settled[groups[kept]] = True
-    by_class = [np.unique(groups[labels == label]) for label in np.unique(labels)]
-    dealt = 0
-    for members in by_class:
-        fresh = random.permutation(members[~settled[members]])
-        fold[fresh] = (dealt + np.arange(len(fresh))) % count
-        settled[fresh] = True
-        dealt += len(fresh)
-    for members in by_class:
+    by_class = [
+        np.unique(groups[labels == label], return_counts=True) for label in np.unique(labels)
+    ]
+    # A group may span classes, and the rarest class has the most to lose by where it goes.
+    for members, sizes in sorted(by_class, key=lambda each: len(each[0])):
+        dealt = fold[members] != NEVER
+        held = np.bincount(fold[members[dealt]], sizes[dealt], count).tolist()
+        for i in random.permutation(np.flatnonzero(~settled[members])):
+            fold[members[i]] = emptiest = _emptiest(held)
+            held[emptiest] += sizes[i]
+        settled[members] = True
+    for members, _ in by_class:
         if (fold[members] == fold[members[0]]).all():
             fold[members[0]] = NEVER
     return fold[groups]
+
+
+def _emptiest(held: list[float]) -> int:
+    """The first fold is filled first and topped up last: alone, it is a fair hold-out."""
+    least = min(held)
+    return held.index(0) if least == 0 else len(held) - 1 - held[::-1].index(least)
 
 
 def distinct(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -1,25 +1,32 @@
 """Predictions for images that the model had not seen, and what they add up to."""
 
-from dataclasses import asdict, dataclass, field
+import importlib
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from fewfit.evaluation.folds import copy_weights
-from fewfit.evaluation.intervals import Estimate, cross_validated, wilson
-from fewfit.images.sources import Source
+from fewfit.evaluation import intervals
+from fewfit.evaluation.class_results import ClassResult, roc
+from fewfit.evaluation.decisions import USUAL_RECALL, Decision, decide
+from fewfit.evaluation.intervals import Estimate, independent_count
+from fewfit.evaluation.mislabels import mislabelled
+from fewfit.images.sources import Source, source_name
 from fewfit.inputs.imageset import Skipped
+from fewfit.inputs.predictions import PROBABILITY
 
-# A label is suspect when another class is this many times as probable, and probable in itself.
-_SUSPECT_ODDS, _SUSPECT_CONFIDENCE = 30, 0.7
+# The largest class over the smallest. Up to here, as with 5 images beside 4, counting images and
+# counting classes differ by under 6 points even if the smallest is always wrong.
+_EVEN_ENOUGH = 1.25
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Arrays have one entry an image. Copies share a group, and count once between them."""
+    """Arrays have one entry a picture, and each counts. Groups only widen the intervals."""
 
-    protocol: Literal["cross-validation", "test"]
+    # `training` is a test on the images that the model learnt from, which shows nothing.
+    protocol: Literal["cross-validation", "test", "training"]
     # The model's classes, then any that only the labelled images have.
     classes: tuple[str, ...]
     labels: np.ndarray = field(repr=False)
@@ -32,39 +39,93 @@ class Evaluation:
     notes: tuple[str, ...] = ()
     # For each picture whose copies carry different labels, the label of each copy by its path.
     conflicts: tuple[dict[str, str], ...] = ()
+    decision: Decision | None = None
+    answers: np.ndarray | None = field(default=None, repr=False)  # if not the likeliest classes
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        return self.probabilities.argmax(axis=1)
+        return self.probabilities.argmax(axis=1) if self.answers is None else self.answers
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        return self.probabilities.max(axis=1)
+        return self.probabilities[np.arange(len(self.labels)), self.predicted]
+
+    @cached_property
+    def right(self) -> int:
+        return int((self.predicted == self.labels).sum())
 
     @cached_property
     def estimate(self) -> Estimate:
-        return self._estimate(np.ones(len(self.labels), bool))
+        """The headline: the accuracy, or the balanced accuracy where classes differ in size."""
+        results = self.class_results.values()
+        sizes = [result.images for result in results]
+        if max(sizes) <= _EVEN_ENOUGH * min(sizes):
+            return self._plain
+        if self.protocol == "training":
+            return Estimate(self.balanced_accuracy, 0.0, 1.0, balanced=True)
+        recalls = np.array([result.recall.accuracy for result in results])
+        counts = np.array([independent_count(self.groups[own]) for own in self._members.values()])
+        if self.protocol == "test":
+            return intervals.mean_recall(recalls, counts)
+        return intervals.cross_validated_mean_recall(recalls, counts)
+
+    @property
+    def untested(self) -> tuple[str, ...]:
+        """The model's classes that have no image here, and of which no figure speaks."""
+        return tuple(name for name in self.classes if name not in self.class_results)
+
+    @property
+    def whole_estimate(self) -> Estimate | None:
+        """The headline, if it speaks for every class of the model."""
+        return None if self.untested else self.estimate
 
     @property
     def accuracy(self) -> float:
-        return self.estimate.accuracy
+        """The share of the images that were right. `low` and `high` are its interval."""
+        return self._plain.accuracy
 
     @property
     def low(self) -> float:
-        return self.estimate.low
+        return self._plain.low
 
     @property
     def high(self) -> float:
-        return self.estimate.high
-
-    @cached_property
-    def per_class(self) -> dict[str, Estimate]:
-        """For the classes that have images here."""
-        return {self.classes[i]: self._estimate(self.labels == i) for i in np.unique(self.labels)}
+        return self._plain.high
 
     @property
     def balanced_accuracy(self) -> float:
         return float(np.mean([estimate.accuracy for estimate in self.per_class.values()]))
+
+    @property
+    def per_class(self) -> dict[str, Estimate]:
+        """The recall of each class that has images here."""
+        return {name: result.recall for name, result in self.class_results.items()}
+
+    @cached_property
+    def class_results(self) -> dict[str, ClassResult]:
+        answered = np.bincount(self.predicted, minlength=len(self.classes))
+        known = self.probabilities.shape[1]
+        return {
+            self.classes[label]: ClassResult(
+                name=self.classes[label],
+                images=len(own),
+                right=int((self.predicted[own] == label).sum()),
+                answered=int(answered[label]),
+                recall=self._share_right(own),
+                roc=roc(self.probabilities[:, label], own) if label < known else None,
+            )
+            for label, own in self._members.items()
+        }
+
+    @property
+    def weakest(self) -> ClassResult:
+        return min(
+            self.class_results.values(), key=lambda each: (each.recall.accuracy, each.images)
+        )
+
+    @property
+    def commonest(self) -> ClassResult:
+        return max(self.class_results.values(), key=lambda each: each.images)
 
     def confusion(self) -> np.ndarray:
         """Counts [true class, predicted class]."""
@@ -72,37 +133,101 @@ class Evaluation:
         np.add.at(counts, (self.labels, self.predicted), 1)
         return counts
 
+    def mistakes(self) -> list[int]:
+        """The images that got another class than their label, the most confident first."""
+        wrong = np.flatnonzero(self.predicted != self.labels)
+        return wrong[np.argsort(-self.confidence[wrong], kind="stable")].tolist()
+
     def suspects(self) -> list[int]:
         """The images whose label is probably wrong, the likeliest first."""
         known = np.flatnonzero(self.labels < self.probabilities.shape[1])
-        confidence = self.confidence[known]
-        odds = confidence / (self.probabilities[known, self.labels[known]] + 1e-12)
-        flagged = (odds >= _SUSPECT_ODDS) & (confidence >= _SUSPECT_CONFIDENCE)
-        return known[flagged][np.argsort(-odds[flagged])].tolist()
+        return known[mislabelled(self.probabilities[known], self.labels[known])].tolist()
+
+    def path(self, image: int) -> str:
+        return path_of(self.sources[image], self.names[image])
+
+    def with_decision(self, positive: str, recall: float = USUAL_RECALL) -> "Evaluation":
+        """These results under the threshold that catches `recall` of the class `positive`."""
+        held_out = self.classes, self.labels, self.probabilities, self.groups
+        decision, answers = decide(*held_out, positive, recall)
+        return replace(self, decision=decision, answers=answers)
+
+    def to_pandas(self) -> Any:
+        """One row an image, with its probability of each class."""
+        return importlib.import_module("pandas").DataFrame(self._columns())
+
+    def to_polars(self) -> Any:
+        """One row an image, with its probability of each class."""
+        return importlib.import_module("polars").DataFrame(self._columns())
 
     def summary(self) -> dict[str, Any]:
-        counts = dict(zip(self.classes, self.confusion().sum(axis=1).tolist(), strict=True))
+        def described(image: int, key: str, label: int) -> dict[str, Any]:
+            return {
+                "path": self.path(image),
+                "label": self.classes[self.labels[image]],
+                key: self.classes[label],
+                "confidence": float(self.probabilities[image, label]),
+            }
+
+        likeliest, commonest = self.probabilities.argmax(axis=1), self.commonest
         return {
-            **asdict(self.estimate),
+            "estimate": asdict(self.estimate),
+            "accuracy": self.accuracy,
+            "low": self.low,
+            "high": self.high,
             "balanced_accuracy": self.balanced_accuracy,
             "mean_confidence": float(self.confidence.mean()),
+            "protocol": self.protocol,
             "images": len(self.labels),
-            "per_class": {
-                name: {**asdict(estimate), "images": counts[name]}
-                for name, estimate in self.per_class.items()
-            },
+            "right": self.right,
+            "weakest": {"class": self.weakest.name, "recall": self.weakest.recall.accuracy},
+            "commonest": {"class": commonest.name, "accuracy": commonest.images / len(self.labels)},
+            "untested": list(self.untested),
+            "decision": asdict(self.decision) if self.decision else None,
+            "per_class": {name: each.summary() for name, each in self.class_results.items()},
+            "mistakes": [described(i, "predicted", self.predicted[i]) for i in self.mistakes()],
+            "suspects": [described(i, "likely", likeliest[i]) for i in self.suspects()],
+            "conflicts": list(self.conflicts),
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "notes": list(self.notes),
         }
 
-    @cached_property
-    def _weights(self) -> np.ndarray:
-        return copy_weights(self.labels, self.groups)
+    def _columns(self) -> dict[str, Any]:
+        images, known = range(len(self.labels)), self.classes[: self.probabilities.shape[1]]
+        return {
+            "path": [self.path(image) for image in images],
+            "label": [self.classes[label] for label in self.labels],
+            "predicted": [self.classes[label] for label in self.predicted],
+            "confidence": self.confidence,
+            "right": self.predicted == self.labels,
+            "suspect": np.isin(images, self.suspects()),
+            **{
+                PROBABILITY + name: self.probabilities[:, label] for label, name in enumerate(known)
+            },
+        }
 
-    def _estimate(self, chosen: np.ndarray) -> Estimate:
-        weights = self._weights[chosen]
-        accuracy = float(np.average((self.predicted == self.labels)[chosen], weights=weights))
-        count = float(weights.sum())
+    @cached_property
+    def _members(self) -> dict[int, np.ndarray]:
+        return {
+            int(label): np.flatnonzero(self.labels == label) for label in np.unique(self.labels)
+        }
+
+    @cached_property
+    def _plain(self) -> Estimate:
+        return self._share_right(np.arange(len(self.labels)))
+
+    def _share_right(self, images: np.ndarray) -> Estimate:
+        labels = self.labels[images]
+        accuracy = float((self.predicted[images] == labels).mean())
+        if self.protocol == "training":
+            return Estimate(accuracy, 0.0, 1.0)
+        # A group that spans classes, such as a site, is hard for one class and easy for another.
+        count = independent_count(self.groups[images] * len(self.classes) + labels)
         if self.protocol == "test":
-            return wilson(accuracy, count)
-        return cross_validated(accuracy, count, count / len(np.unique(self.labels[chosen])))
+            return intervals.wilson(accuracy, count)
+        return intervals.cross_validated(accuracy, count, count / len(np.unique(labels)))
+
+
+def path_of(source: Source | None, name: str) -> str:
+    """Where an image is, or else the name by which the model remembers it."""
+    return (source_name(source) if source is not None else "") or name

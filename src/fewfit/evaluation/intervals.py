@@ -1,7 +1,7 @@
 """95% intervals for accuracies and for differences between them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,9 +19,11 @@ class Estimate:
     accuracy: float
     low: float
     high: float
+    balanced: bool = False  # whether each class counts alike, and not each image
 
     def __str__(self) -> str:
-        return f"{self.accuracy:.1%} (95% interval {self.low:.1%} to {self.high:.1%})"
+        alike = " with each class counted alike" if self.balanced else ""
+        return f"{self.accuracy:.1%}{alike} (95% interval {self.low:.1%} to {self.high:.1%})"
 
 
 def wilson(accuracy: float, count: float) -> Estimate:
@@ -33,15 +35,61 @@ def wilson(accuracy: float, count: float) -> Estimate:
     return Estimate(accuracy, min(low, accuracy), max(high, accuracy))
 
 
-def cross_validated(accuracy: float, count: float, shots: float) -> Estimate:
-    """The interval for a model of `count` images, `shots` a class, from the accuracy of its folds.
+def mean_recall(recalls: np.ndarray, counts: np.ndarray) -> Estimate:
+    """The balanced accuracy of classes that were seen on `counts` independent images each.
 
-    The model has more images than any fold had. The odds of a right answer grow about as the
-    images of a class do, so the upper limit allows for one more.
+    Wilson's interval spreads the doubt evenly, and is too narrow where it all lies in one rare
+    class. The score interval of the classes apart knows that, but trusts a recall of few images
+    too far. Each limit is the more cautious of the two.
     """
-    folds = wilson(accuracy, _FOLD_WORTH * count)
+    pooled = wilson(float(recalls.mean()), len(counts) ** 2 / float((1 / counts).sum()))
+    low = min(pooled.low, _lowest_mean(recalls, counts))
+    high = max(pooled.high, 1 - _lowest_mean(1 - recalls, counts))
+    return Estimate(pooled.accuracy, low, high, balanced=True)
+
+
+def _lowest_mean(recalls: np.ndarray, counts: np.ndarray) -> float:
+    """The lowest mean of the true recalls that a score test would not reject.
+
+    Under a given mean, the likeliest true recalls p share one value of n (recall - p) / p (1 - p).
+    That pull, times their total distance from the recalls seen, is the test's chi-square.
+    """
+    least, most = 1e-6, 1e12
+    for _ in range(40):
+        pull = math.sqrt(least * most)
+        root = np.sqrt((pull - counts) ** 2 + 4 * pull * counts * (1 - recalls))
+        true = 2 * counts * recalls / (pull + counts + root)
+        least, most = (pull, most) if pull * (recalls - true).sum() < Z95**2 else (least, pull)
+    return float(true.mean())
+
+
+def cross_validated(accuracy: float, count: float, shots: float) -> Estimate:
+    """The interval for a model of `count` images, `shots` a class, from its folds' accuracy."""
+    return _with_one_more(wilson(accuracy, _FOLD_WORTH * count), shots)
+
+
+def cross_validated_mean_recall(recalls: np.ndarray, counts: np.ndarray) -> Estimate:
+    shots = len(counts) / float((1 / counts).sum())
+    return _with_one_more(mean_recall(recalls, _FOLD_WORTH * counts), shots)
+
+
+def _with_one_more(folds: Estimate, shots: float) -> Estimate:
+    """The model has more images than any fold had.
+
+    The odds of a right answer grow about as the images of a class do, so the upper limit allows
+    for one more.
+    """
     right = folds.high * (shots + 1) / shots
-    return Estimate(accuracy, folds.low, right / (right + (1 - folds.high)))
+    return replace(folds, high=right / (right + (1 - folds.high)))
+
+
+def independent_count(groups: np.ndarray) -> float:
+    """How many independent images these are worth, if those of a group are right or wrong as one.
+
+    It is Kish's effective sample size.
+    """
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
 def mean_and_ci95(values: ArrayLike) -> tuple[float, float]:
