@@ -40,7 +40,7 @@ def test_the_shift_alone_gives_the_false_alarms_that_were_counted(scored):
     labels = np.repeat(np.arange(3), [80, 8, 80])
     logits = 2 * np.eye(3)[labels] + random.normal(size=(168, 3))
     found = scored(labels, logits).with_decision("b", 0.95)
-    shifted = (logits + [0, found.decision.shift, 0]).argmax(axis=1)[labels != 1]
+    shifted = (logits + found.decision.shift * np.eye(3)[1]).argmax(axis=1)[labels != 1]
     assert (shifted == found.predicted[labels != 1]).all()
     assert found.decision.false_alarms == (shifted == 1).mean() > 0
 

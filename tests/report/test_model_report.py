@@ -162,6 +162,7 @@ def with_noisy_features(model, each, copies=1):
         labels=labels[rows],
         groups=rows,
         tuned_on=np.zeros(len(rows), bool),
+        guessed=np.zeros(len(rows), bool),
     )
     head = fit_head(
         model.head.space.taps, training_set.features, training_set.labels, training_set.groups

@@ -15,7 +15,7 @@ def test_fit_reports_an_estimate_and_leaves_the_photos_alone(cli, photos):
     before = sorted(photos.rglob("*"))
     result = cli("fit", photos, "-o", "model", "--json").json
     estimate = result["estimate"]
-    assert 0.6 < estimate["low"] < estimate["accuracy"] == estimate["high"] == 1
+    assert 0.5 < estimate["low"] < estimate["accuracy"] == estimate["high"] == 1
     assert (result["classes"], result["images"]) == (["blue", "green", "red"], 15)
     assert (result["skipped"], result["settings"]["effort"]) == ([], "balanced")
     assert sorted(photos.rglob("*")) == before

@@ -93,7 +93,7 @@ def log_of(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _threshold(scores: np.ndarray, groups: np.ndarray, others: np.ndarray, recall: float) -> float:
-    """A new score of the class is above it `recall` of the time, on average. `others` are sorted."""
+    """What `recall` of the class's new scores will exceed, on average. `others` are sorted."""
     count = independent_count(groups)
     # A new score falls under the k-th lowest of n in k of n + 1 cases, whatever their shape.
     if (rank := int((1 - recall) * (count + 1) + 1e-9)) >= 1:
