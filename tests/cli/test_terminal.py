@@ -1,5 +1,6 @@
 import io
 import sys
+import threading
 
 from fewfit.cli.shared import show
 from fewfit.cli.terminal import printing_text
@@ -28,3 +29,11 @@ def test_a_table_goes_down_a_pipe_as_utf8(monkeypatch):
     with printing_text(), table_writer(None, ["label"]) as write_row:
         write_row(["\x1b飞机"])
     assert output.getvalue().decode().split() == ["label", r"\x1b飞机"]
+
+
+def test_what_a_librarys_thread_prints_stays_out_of_the_results(capsys):
+    with printing_text():
+        (thread := threading.Thread(target=print, args=["news"])).start()
+        thread.join()
+        print("result")
+    assert tuple(capsys.readouterr()) == ("result\n", "news\n")

@@ -82,7 +82,7 @@ def test_a_killed_worker_changes_nothing_on_standard_output(apart, cli):
         there = cli("predict", "model", "photos", "--ray", apart.address)
     assert there.status == 0 and there.out == cli("predict", "model", "photos").out
     assert there.out.count("\n") == 122 and there.out.count("unreadable") == 1
-    assert "Ray: A worker died" in there.err
+    assert "A worker died" in there.err
     assert not ray.is_initialized() and signal.getsignal(signal.SIGTERM) == handler
 
 
@@ -138,7 +138,7 @@ def test_joint_labels_and_exported_files_are_the_same_too(joined, cli, tmp_path)
 
 def test_an_interrupted_table_is_resumed_on_the_cluster(joined, cli, tiny_model, tmp_path):
     table, files = tmp_path / "labels.csv", [one.source for one in tiny_model.label("photos")]
-    list(Journal(Path("model/model.json"), table).resume(tiny_model.stream, files[:50]))
+    list(Journal(Path("model/model.json"), table, False).resume(tiny_model.stream, files[:50]))
     finished = cli("predict", "model", "photos", "-o", table, "--ray", "auto")
     assert "after the 50 rows" in finished.err
     assert table.read_text() == cli("predict", "model", "photos").out

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from fewfit.cli.reading import Encoding, PathColumn
 from fewfit.cli.shared import Device, Json, Model, Ray, Seed, show
+from fewfit.cli.wording import warn_of_skipped
 
 
 class _Predict(TyperCommand):
@@ -39,6 +41,8 @@ def predict(
             help="Label the images together: by neighbours, or a transductive head such as gscm.",
         ),
     ] = None,
+    path_column: PathColumn = None,
+    encoding: Encoding = None,
     seed: Seed = 0,
     device: Device = "auto",
     ray: Ray = None,
@@ -54,10 +58,14 @@ def predict(
         as_rows=as_json,
         probabilities=probabilities,
         joint=joint or False,
+        path_column=path_column,
+        encoding=encoding,
         device=device,
         ray=ray,
     )
+    result = done.summary()
+    warn_of_skipped(result["skipped"])
     if as_json or output:
         statuses = ", ".join(f"{count} {status}" for status, count in done.statuses.most_common())
         text = f"Wrote {done.statuses.total()} rows to {output}: {statuses}."
-        show(as_json, done.summary(), text)
+        show(as_json, result, text)

@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, TextIO
@@ -30,10 +31,22 @@ class _TextOnly:
         return getattr(self._stream, name)
 
 
+class _Results(_TextOnly):
+    """Standard output, kept for the command. Ray's threads would print their news into a table."""
+
+    def __init__(self) -> None:
+        super().__init__(sys.stdout)
+        self._command = threading.current_thread()
+
+    def write(self, text: str) -> int:
+        is_result = threading.current_thread() is self._command
+        return super().write(text) if is_result else sys.stderr.write(text)
+
+
 @contextmanager
 def printing_text() -> Iterator[None]:
     """Covers standard output and the log. Progress bars need standard error as it is."""
-    output: Any = _TextOnly(sys.stdout)
+    output: Any = _Results()
     log.handlers, log.propagate = [logging.StreamHandler(_TextOnly(sys.stderr))], False
     log.setLevel(logging.INFO)
     try:

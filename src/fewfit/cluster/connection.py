@@ -11,7 +11,6 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fewfit.errors import InputError
-from fewfit.progress import log
 
 if TYPE_CHECKING:
     from fewfit.cluster.transport import Cluster
@@ -27,6 +26,8 @@ _users: list[None] = []
 def connected(address: str, device: str) -> Iterator["Cluster"]:
     """`address` is HOST:PORT or `auto`, and `device` is resolved. Uses may overlap."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # One of Ray's attempts to join takes 40 s to fail, and it would make twenty.
+    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
     try:
         import ray
     except ImportError:
@@ -50,24 +51,18 @@ def connected(address: str, device: str) -> Iterator["Cluster"]:
 
 @contextmanager
 def _connection(address: str) -> Iterator[None]:
-    from unittest.mock import patch
-
     import ray
 
     address = (os.environ.get("RAY_ADDRESS") or address) if address == "auto" else address
     # Given `local`, Ray would start a cluster.
     place = None if address == "auto" else _split(address)
     with ExitStack() as stack:
-        # Ray tells of a lost worker on standard output, whatever `log_to_driver` says.
-        stack.enter_context(patch("ray._private.worker.print_to_stdstream", _note))
         if threading.current_thread() is threading.main_thread():
             stack.callback(_restore_sigterm, signal.getsignal(signal.SIGTERM))
         try:
             if place:
                 socket.create_connection(place, _ANSWER_SECONDS).close()
-            # One of Ray's attempts takes 40 s to fail, and it would make twenty.
-            with patch("ray._private.ray_constants.NUM_REDIS_GET_RETRIES", 1):
-                ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(
                 f"Cannot join the Ray cluster at {address} ({error}). Give the address that "
@@ -75,10 +70,6 @@ def _connection(address: str) -> Iterator[None]:
             ) from error
         stack.callback(ray.shutdown)
         yield
-
-
-def _note(message: dict[str, Any], **_: object) -> None:
-    log.warning("Ray: %s", message["lines"][0].partition(". ")[0])
 
 
 def _restore_sigterm(handler: Any) -> None:

@@ -24,11 +24,10 @@ def predictor_on(
     if address is None:
         yield predictor
         return
-    with connected(address, resolve_device(getattr(predictor, "device", "cpu"))) as cluster:
+    with connected(address, resolve_device(predictor.device)) as cluster:
         from fewfit.cluster.images import stream_on  # which needs Ray
 
-        sent = getattr(predictor, "for_worker", lambda _: predictor)(cluster.device)
-        work = partial(_label, sent, dict.fromkeys(without))
+        work = partial(_label, predictor.for_worker(cluster.device), dict.fromkeys(without))
         twin: Any = copy.copy(predictor)
         twin.stream = lambda sources: stream_on(
             cluster, work, sources, predictor.preprocessing, unreadable

@@ -18,9 +18,11 @@ from fewfit.progress import log
 FILE = "features-1.sqlite"
 _DEFAULT_MB = 2000
 _REFRESH_SECONDS = 3600
+# Not WAL, whose shared memory does not reach the other machines that share a home folder.
+# Nothing waits for the disk: an entry that a power cut spoils fails its checksum.
 _SETUP = """
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
+    PRAGMA journal_mode = TRUNCATE;
+    PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS features (
         key TEXT NOT NULL UNIQUE, used REAL NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL
     );
@@ -101,7 +103,7 @@ class FeatureCache:
                 self.close()
                 self._failures += 1
                 if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
-                    for ending in ("", "-wal", "-shm"):
+                    for ending in ("", "-journal", "-wal", "-shm"):
                         with suppress(OSError):
                             self._path.with_name(FILE + ending).unlink()
                 if self._failures == 3:

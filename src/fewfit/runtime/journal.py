@@ -67,7 +67,8 @@ def _replayed(line: bytes, source: Source) -> Prediction | None:
     with suppress(ValueError, TypeError):
         stamp, label, confidence, status, reason, *more = json.loads(line)
         if line.endswith(b"\n") and stamp and stamp == _stamp(source):
-            return Prediction(source, label, confidence, status, reason, *map(np.array, more))
+            probabilities = np.array(more[0]) if more else None
+            return Prediction(source, label, confidence, status, reason, probabilities)
     return None
 
 

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from fewfit.cluster.predictor import predictor_on
 from fewfit.errors import InputError
 from fewfit.images.sources import Source
 from fewfit.inputs.finding import find_images
+from fewfit.inputs.imageset import Skipped
+from fewfit.inputs.options import ReadingOptions
 from fewfit.inputs.predictions import check_predictions_output, predictions_writer
 from fewfit.progress import log, progress
 from fewfit.runtime.frames import PredictionStream, as_row
@@ -28,11 +30,13 @@ class Labelling:
     transductive: bool
     output: Path | None
     rows: list[dict[str, Any]]
+    skipped: list[Skipped]
 
     def summary(self) -> dict[str, Any]:
         where = {"output": self.output} if self.output else {"predictions": self.rows}
         counts = {"images": self.statuses.total(), "statuses": self.statuses}
-        return {**counts, "transductive": self.transductive, **where}
+        skipped = [asdict(each) for each in self.skipped]
+        return {**counts, "transductive": self.transductive, "skipped": skipped, **where}
 
 
 def predict(
@@ -40,6 +44,8 @@ def predict(
     images: Any,
     *,
     joint: bool | str = False,
+    path_column: str | None = None,
+    encoding: str | None = None,
     device: str = "auto",
     ray: str | None = None,
 ) -> PredictionStream:
@@ -49,7 +55,8 @@ def predict(
     depends on the others. With `ray`, a cluster's address, the networks run there.
     The result's `to_pandas()` and `to_polars()` give a data frame.
     """
-    sources, predictor = _sources(images), _open(model, joint, device)
+    options = ReadingOptions(path_column=path_column, encoding=encoding)
+    sources, predictor = _sources(images, options), _open(model, joint, device)
 
     def while_connected() -> Iterator[Prediction]:
         with predictor_on(ray, predictor) as placed:
@@ -67,6 +74,8 @@ def label_files(
     as_rows: bool = False,
     probabilities: bool = False,
     joint: bool | str = False,
+    path_column: str | None = None,
+    encoding: str | None = None,
     device: str = "auto",
     ray: str | None = None,
 ) -> Labelling:
@@ -80,7 +89,9 @@ def label_files(
         check_predictions_output(output)
     # Made first, so that a model's rows are never kept under the name of one that replaces it.
     journal = Journal(_record_file(model), output, probabilities) if output and not joint else None
-    sources, opened = _sources(inputs), _open(model, joint, device)
+    options = ReadingOptions(path_column=path_column, encoding=encoding)
+    skipped: list[Skipped] = []
+    sources, opened = _sources(inputs, options, skipped), _open(model, joint, device)
     classes = opened.names if probabilities else ()
     needless = [] if joint else ["features"] if probabilities else ["features", "probabilities"]
     rows: list[dict[str, Any]] = []
@@ -92,7 +103,7 @@ def label_files(
             counts = consume(_stream(predictor, sources, joint), rows.append, classes)
         else:
             counts = write_predictions(_stream(predictor, sources, joint), output, classes)
-    return Labelling(counts, bool(joint), output, rows)
+    return Labelling(counts, bool(joint), output, rows, skipped)
 
 
 def write_predictions(
@@ -146,11 +157,15 @@ def _record_file(model: Path) -> Path:
     return model / RECORD_FILE
 
 
-def _sources(images: Any) -> Iterator[Source]:
+def _sources(
+    images: Any, options: ReadingOptions, skipped: list[Skipped] | None = None
+) -> Iterator[Source]:
     for item in images if isinstance(images, list | tuple) else ():
         if isinstance(item, str | Path) and not os.path.lexists(item):
-            next(find_images(item), None)  # a mistyped folder fails now, not after the others
-    sources = find_images(images)
+            next(
+                find_images(item, options, []), None
+            )  # a mistyped folder fails now, not after the others
+    sources = find_images(images, options, skipped)
     if (first := next(sources, None)) is None:
         raise InputError("There are no images to label. Check the paths.")
     return chain([first], sources)
