@@ -1,7 +1,7 @@
 """The largest inputs that are read. Each is checked from a header, before any work."""
 
 MAX_PIXELS = 300_000_000
-MAX_VALUE_BYTES = 640_000_000  # of deep images and stacks: 102 megapixels of 16-bit colour fit
+MAX_VALUE_BYTES = 640_000_000  # of deep images and stacks: a 102-megapixel camera's 16 bits fit
 MAX_PROFILE_BYTES = 32_000_000  # a PNG's colour profile or text, unpacked
 MAX_FILE_BYTES = 2_000_000_000
 MAX_TABLE_BYTES = 200_000_000
