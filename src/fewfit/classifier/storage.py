@@ -27,7 +27,7 @@ FORMAT = 3
 RECORD_FILE, _HEAD_FILE, _MEMORY_FILE = "model.json", "head.safetensors", "memory.safetensors"
 _OUR_PATHS = re.compile(
     r"model\.json|(head|memory)\.safetensors"
-    r"|encoder-\d+(/(encoder\.(json|onnx)|backbone\.(json|safetensors)))?"
+    r"|encoder-\d+(/(encoder\.(json|onnx)|skeleton\.onnx|backbone\.(json|safetensors)))?"
 )
 
 
