@@ -3,6 +3,7 @@ import json
 import os
 import zipfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,10 +50,13 @@ def _untrained_encoder(name, size):
     import torch
 
     from fewfit.backbones.loading import load_backbone
-    from fewfit.features.compiling import compile_encoder
+    from fewfit.features.converting import compile_encoder
+    from fewfit.features.skeleton import Skeleton
 
     torch.manual_seed(0)
-    return compile_encoder(load_backbone(name, size=size, pretrained=False))
+    # Traced beforehand, as the exporter takes seconds.
+    skeleton = Skeleton((Path(__file__).parent / "skeletons" / f"{name}.onnx").read_bytes())
+    return compile_encoder(load_backbone(name, size=size, pretrained=False), skeleton=skeleton)
 
 
 @pytest.fixture(scope="session")

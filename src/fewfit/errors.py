@@ -15,3 +15,7 @@ class UnreadableImageError(InputError):
 
 class WeightsUnavailableError(InputError):
     """A network's pretrained weights are neither cached nor downloadable."""
+
+
+class MissingExtraError(InputError, ImportError):
+    """A job needs an optional part of the install. The message gives its install line."""

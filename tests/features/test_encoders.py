@@ -1,13 +1,13 @@
 import numpy as np
-import onnx
 import pytest
 import torch
 from torch import nn
 
 import fewfit
 from fewfit.backbones.loading import load_backbone
-from fewfit.features import compiling, halving, int8, tracing
+from fewfit.features import compiling, converting
 from fewfit.features.embedding import embed_pixels
+from fewfit.features.encoder import Encoder
 from fewfit.features.pooling import Pooled
 from fewfit.features.torch_engine import TorchEngine
 from fewfit.runtime.session import Graph
@@ -35,14 +35,18 @@ def test_the_graph_gives_the_features_of_the_stored_weights(encoder):
     assert cosines(encoder.engine("cpu")(PIXELS), expected).min() > 0.999
 
 
-def test_a_float_graph_keeps_its_weights_in_16_bits_and_loses_nothing(tiny_encoder):
-    stored = tiny_encoder.files["encoder.onnx"]
-    model = onnx.load_from_string(stored)
-    halving.widen(model.graph)
-    whole = model.SerializeToString()
-    assert len(stored) < 0.6 * len(whole)
-    found = [Graph(data, "").run(PIXELS[0])[0] for data in (stored, whole)]
-    np.testing.assert_allclose(*found, atol=1e-6)
+def test_the_weights_are_stored_once(encoder, tmp_path):
+    encoder.write(tmp_path)
+    sizes = {path.name: path.stat().st_size for path in tmp_path.iterdir()}
+    assert encoder.size_mb == Encoder.read(tmp_path).size_mb == sum(sizes.values()) / 1e6
+    assert sizes["backbone.safetensors"] < 2.2 * encoder.record.parameters
+    assert sizes["encoder.onnx"] < 0.1 * sizes["backbone.safetensors"]
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_a_self_contained_graph_gives_the_same_features(encoder, int8):
+    found = Graph(encoder.onnx(int8).SerializeToString(), "").run(PIXELS[0])
+    assert cosines(np.stack(found), encoder.engine("cpu")(PIXELS[:1])) > 0.999
 
 
 def test_an_image_alone_has_the_features_that_it_has_in_company(encoder):
@@ -63,26 +67,18 @@ def test_bfloat16_is_close_and_steady_across_batch_sizes(encoder, device):
     assert next(network.parameters()).dtype == torch.float32
 
 
-def test_a_layer_with_outlying_tokens_is_scaled_by_token():
-    network = nn.ModuleDict({"even": nn.Linear(8, 8), "uneven": nn.Linear(8, 8)})
-    spike = torch.zeros(20, 8)
-    spike[3, 2] = 500
-    network.forward = lambda tokens: network.even(tokens) + network.uneven(tokens + spike)
-    assert int8._with_outlying_tokens(network, list(network), torch.randn(20, 8)) == {"uneven"}
-
-
 def test_a_transformer_that_int8_spoils_runs_in_float(monkeypatch):
-    monkeypatch.setitem(tracing._MIN_COSINE, True, 1.1)
+    monkeypatch.setitem(converting._MIN_COSINE, "int8", 1.1)
     backbone = load_backbone("test_vit", size=32, pretrained=False)
-    assert compiling.compile_encoder(backbone).record.precision == "float32"
+    assert converting.compile_encoder(backbone).record.precision == "float32"
     with pytest.raises(fewfit.InputError, match="faithfully"):
-        compiling.compile_encoder(backbone, "int8")
+        converting.compile_encoder(backbone, "int8")
 
 
 def test_a_network_with_no_graph_runs_in_torch(monkeypatch):
-    monkeypatch.setattr(tracing, "trace", lambda *_, **__: None)
+    monkeypatch.setitem(converting._MIN_COSINE, "float32", 1.1)
     backbone = load_backbone("test_resnet", size=64, pretrained=False)
-    features = compiling.compile_encoder(backbone).engine("cpu")(PIXELS)[:, : backbone.width]
+    features = converting.compile_encoder(backbone).engine("cpu")(PIXELS)[:, : backbone.width]
     assert cosines(features, embed_pixels(backbone, PIXELS)).min() > 0.999
 
 

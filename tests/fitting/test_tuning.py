@@ -6,9 +6,8 @@ import torch
 from torch import nn
 
 import fewfit
-from fewfit.backbones.packing import quantise
+from fewfit.backbones.packing import quantise, rotate
 from fewfit.errors import InputError
-from fewfit.features import int8
 from fewfit.fitting import tuning
 from fewfit.training import adapting, arrays
 from fewfit.training.lora import LowRank
@@ -77,14 +76,12 @@ def test_lora_reaches_the_saved_weights_of_each_network(
     assert model.training_set.features.shape[1] == sum(encoder.width for encoder in given)
 
 
-def test_a_change_far_below_an_int8_level_survives_on_average(tiny_transformer):
-    network = tiny_transformer.backbone().network
-    weight = network.get_parameter(f"{int8.eligible(network)[-1]}.weight").data
-    levels, scale = quantise(weight)
-    weight += 0.1 * scale[:, None] * (levels.abs() < 64)
-    assert quantise(weight)[0].equal(levels)
-    tuning.round_at_random(network, seed=0)
-    assert (quantise(weight)[0] - levels).float().mean() == pytest.approx(0.1, abs=0.02)
+def test_a_change_far_below_an_int8_level_survives_on_average():
+    random = np.random.default_rng(0)
+    levels, scale = quantise(random.normal(size=(128, 64)).astype(np.float32))
+    moved = rotate((levels + np.float32(0.1) * (abs(levels) < 64)) * scale[:, None])
+    assert np.array_equal(quantise(moved)[0], levels)
+    assert (quantise(moved, random)[0] - levels).mean() == pytest.approx(0.1, abs=0.02)
 
 
 def test_amet_runs_both_stages_on_two_images_a_class(

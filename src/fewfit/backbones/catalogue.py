@@ -44,6 +44,12 @@ SHORTLIST = (
 )
 CONVNEXT = Entry("convnext_tiny.fb_in22k", "ConvNeXt-T", 27_820_128, _APACHE,
                  "convolutions trained on 21,841 classes", 1.31)
+SIGLIP = Entry("google/siglip2-base-patch16-224", "SigLIP 2 B/16", 92_884_224, _APACHE,
+               "transformer trained on images with their captions", 1.18)
+LARGE = Entry("vit_large_patch14_dinov2.lvd142m", "DINOv2-L", 303_227_904, _APACHE,
+              "self-supervised transformer", 1.05)
+# These run without torch: the package holds their skeletons.
+SHIPPED = (*SHORTLIST[:3], CONVNEXT, SIGLIP, LARGE)
 
 # "A Transfer Learning Evaluation of Deep Neural Networks for Image Classification", Table 1.
 PAPER = (
@@ -80,6 +86,12 @@ def find(name: str) -> Entry | None:
     """The entry with this full name, or with this architecture where the name has no tag."""
     entries = (*SHORTLIST, *PAPER)
     return next((entry for entry in entries if name in (entry.name, entry.architecture)), None)
+
+
+def shipped(name: str, size: int | None = None) -> Entry | None:
+    """The entry of a network that runs without torch at this size."""
+    named = (entry for entry in SHIPPED if entry.name == name or entry is find(name))
+    return next(named, None) if size in (None, 224) else None
 
 
 def expand(name: str) -> list[str]:

@@ -6,9 +6,9 @@ from types import ModuleType
 from torch import nn
 
 from fewfit.backbones.backbone import Backbone
-from fewfit.backbones.catalogue import find
-from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec
-from fewfit.backbones.storage import read_spec, read_weights, save_backbone
+from fewfit.backbones.catalogue import SIGLIP, find
+from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec, read_spec
+from fewfit.backbones.storage import read_weights, save_backbone
 from fewfit.errors import InputError, WeightsUnavailableError
 from fewfit.files import inside
 from fewfit.images.preprocessing import Preprocessing
@@ -84,6 +84,8 @@ def _describe(name: str, size: int | None) -> BackboneSpec:
         )
     if (entry := find(name)) and entry.name == f"torchvision/{name}":  # one that timm lacks
         name = entry.name
+    if name == SIGLIP.name:
+        return _library("siglip").describe(name, size)
     library = "torchvision" if name.startswith("torchvision/") else "timm"
     return _library(library).describe(name.removeprefix(f"{library}/"), size)
 
@@ -94,6 +96,10 @@ def _library(name: str) -> ModuleType:
         from fewfit.backbones import timm_networks
 
         return timm_networks
+    if name == "siglip":
+        from fewfit.backbones import siglip_networks
+
+        return siglip_networks
     from fewfit.backbones import torchvision_networks
 
     return torchvision_networks

@@ -10,21 +10,17 @@ from onnx import TensorProto, helper, numpy_helper
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.export_metadata import export_metadata
 from fewfit.classifier.space import EPSILON
-from fewfit.errors import FewfitError, InputError
-from fewfit.features.encoder import GRAPH_FILE, Encoder
-from fewfit.features.halving import widen
+from fewfit.features.exporting import suits_batches
 from fewfit.runtime.exported import PRODUCER
-from fewfit.runtime.session import INPUT, Graph
-
-_SMALLEST_PACKED = 4096  # weights; smaller layers save little and are the most fragile
+from fewfit.runtime.session import INPUT
 
 
 def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
     """uint8 `image` [batch, size, size, 3] to `probabilities` and `unfamiliarity`."""
     graph, size = _Graph(), model.preprocessing.size
-    parts = [_network(encoder, int8) for encoder in model.encoders]
+    parts = [encoder.onnx(int8) for encoder in model.encoders]
     outputs = [
-        graph.add_network(part.graph, f"network{number}/", _suits_batches(part, size))
+        graph.add_network(part.graph, f"network{number}/", suits_batches(part, size))
         for number, part in enumerate(parts)
     ]
     _add_head(graph, model, graph.op("Concat", *outputs, axis=1))
@@ -42,7 +38,7 @@ def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
     result = helper.make_model(
         proto,
         producer_name=PRODUCER,
-        ir_version=parts[0].ir_version,
+        ir_version=max(part.ir_version for part in parts),
         opset_imports=[helper.make_opsetid(*opset) for opset in sorted(opsets)],
     )
     entries = export_metadata(model).model_dump(mode="json")
@@ -97,52 +93,6 @@ def _add_head(graph: _Graph, model: Classifier, features: str) -> None:
     cosines = op("MatMul", unit(features, space.parts[0]), model.familiarity.references.T)
     nearest = op("ReduceMax", cosines, [1], keepdims=0)
     op("Sub", model.familiarity.threshold, nearest, name="unfamiliarity")
-
-
-def _network(encoder: Encoder, int8: bool) -> onnx.ModelProto:
-    """The encoder's own graph where that is of the kind wanted, and otherwise a new trace."""
-    data, is_int8 = encoder.files.get(GRAPH_FILE), encoder.record.precision == "int8"
-    if is_int8 and not int8:
-        if encoder.record.spec.library == "custom":
-            raise InputError(
-                f"{encoder.name} is your own module, which this model keeps only as an int8 graph. "
-                "Export with --int8, or fit with --precision float32."
-            )
-        from fewfit.features.tracing import trace
-
-        data = trace(encoder.backbone(), encoder.record.taps, as_int8=False)
-    if data is None:
-        raise FewfitError(f"{encoder.name} has no faithful ONNX form. Fit with another backbone.")
-    network = onnx.load_from_string(data)
-    widen(network.graph)
-    if int8 and not is_int8:
-        _pack_weights(network.graph)
-    return network
-
-
-def _suits_batches(network: onnx.ModelProto, size: int) -> bool:
-    """If not, it is given one image at a time. int8 scales its activations over all it is given."""
-    if any(node.op_type == "DynamicQuantizeMatMul" for node in network.graph.node):
-        return False
-    return Graph(network.SerializeToString(), "The network").takes_batches(size)
-
-
-def _pack_weights(graph: onnx.GraphProto) -> None:
-    """Store large weights as int8 with a scale a channel. They are unpacked when the file opens."""
-    columns = {node.input[1] for node in graph.node if node.op_type == "MatMul"}
-    for tensor in list(graph.initializer):
-        weight, name = numpy_helper.to_array(tensor), tensor.name
-        large = weight.ndim > 1 and weight.size >= _SMALLEST_PACKED and weight.shape[1] > 1
-        if weight.dtype != np.float32 or not large:
-            continue
-        axes = (0,) if name in columns else tuple(range(1, weight.ndim))
-        scale = np.abs(weight).max(axis=axes, keepdims=True).clip(1e-30) / np.float32(127)
-        levels = (weight / scale).round().astype(np.int8)
-        tensor.CopyFrom(numpy_helper.from_array(levels, f"{name}:levels"))
-        graph.initializer.append(numpy_helper.from_array(scale, f"{name}:scale"))
-        cast = helper.make_node("Cast", [f"{name}:levels"], [f"{name}:float"], to=TensorProto.FLOAT)
-        graph.node.insert(0, helper.make_node("Mul", [f"{name}:float", f"{name}:scale"], [name]))
-        graph.node.insert(0, cast)
 
 
 def _value(name: str, kind: int, *shape: int | str | None) -> onnx.ValueInfoProto:

@@ -2,17 +2,20 @@
 
 import json
 import tempfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from fewfit.backbones.packing import unpack
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec
-from fewfit.errors import InputError
+from fewfit.errors import FewfitError, InputError
+from fewfit.extras import require
+from fewfit.features.held_files import HeldFiles, checksum_of
 from fewfit.features.pipeline import Engine
 from fewfit.features.taps import Tap
 from fewfit.files import inside, read_versioned
@@ -20,10 +23,16 @@ from fewfit.hardware import prefers_bfloat16
 from fewfit.runtime.session import Graph
 
 if TYPE_CHECKING:
-    from fewfit.backbones.backbone import Backbone
+    import onnx
 
-FORMAT = 1
-RECORD_FILE, GRAPH_FILE = "encoder.json", "encoder.onnx"
+    from fewfit.backbones.backbone import Backbone
+    from fewfit.features.skeleton import Skeleton
+
+__all__ = ["Encoder", "checksum_of"]
+
+# In format 1 the graph holds the weights a second time, and there is no skeleton.
+FORMAT = 2
+RECORD_FILE, GRAPH_FILE, SKELETON_FILE = "encoder.json", "encoder.onnx", "skeleton.onnx"
 _GPU_BATCH = 32
 
 Precision = Literal["int8", "bfloat16", "float32"]
@@ -37,12 +46,14 @@ class EncoderRecord(BaseModel):
     precision: Precision  # on a CPU
     parameters: int
     fingerprint: str
-    checksums: dict[Literal["backbone.json", "backbone.safetensors", "encoder.onnx"], int]
+    checksums: dict[
+        Literal["backbone.json", "backbone.safetensors", "encoder.onnx", "skeleton.onnx"], int
+    ]
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Holds its files in memory, so that it outlives the folder that it came from."""
+    """It outlives the folder that it came from, and reads its weights when it first runs."""
 
     record: EncoderRecord
     files: Mapping[str, bytes] = field(repr=False)
@@ -54,19 +65,24 @@ class Encoder:
             record = EncoderRecord(**read_versioned(inside(folder, RECORD_FILE), FORMAT))
         except ValidationError as error:
             raise InputError(f"{folder / RECORD_FILE} is damaged. Restore a copy.") from error
-        files: dict[str, bytes] = {}
-        for name, checksum in record.checksums.items():
-            files[name] = inside(folder, name).read_bytes()
-            if checksum_of(name, files[name]) != checksum:
-                raise InputError(f"{folder / name} is damaged. Restore a copy, or fit again.")
-        return cls(record, files)
+        return cls(record, HeldFiles(folder, {**record.checksums}))
+
+    def verified(self) -> "Encoder":
+        """Check every file now, and not when it is first needed."""
+        for name in self.files:
+            self.files[name]
+        return self
 
     def write(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        record = {"format": FORMAT, **self.record.model_dump(mode="json")}
-        (folder / RECORD_FILE).write_text(json.dumps(record, indent=2), encoding="utf-8")
+        (folder / RECORD_FILE).write_bytes(self._record_file())
         for name, data in self.files.items():
             (folder / name).write_bytes(data)
+
+    def _record_file(self) -> bytes:
+        version = FORMAT if SKELETON_FILE in self.files else 1
+        record = {"format": version, **self.record.model_dump(mode="json")}
+        return json.dumps(record, indent=2).encode()
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Encoder, (self.record, self.files)
@@ -81,17 +97,58 @@ class Encoder:
 
     @property
     def size_mb(self) -> float:
-        """The weights as saved. The graph is derived from them, and is not counted."""
-        return len(self.files[WEIGHTS_FILE]) / 1e6
+        """Of its folder on disk."""
+        files = self.files
+        sizes = files.sizes.values() if isinstance(files, HeldFiles) else map(len, files.values())
+        return (sum(sizes) + len(self._record_file())) / 1e6
+
+    @property
+    def skeleton(self) -> "Skeleton | None":
+        from fewfit.features.skeleton import Skeleton
+
+        return Skeleton(self.files[SKELETON_FILE]) if SKELETON_FILE in self.files else None
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """As they are stored: see `backbones.packing`."""
+        return safetensors.numpy.load(self.files[WEIGHTS_FILE])
+
+    def onnx(self, int8: bool) -> "onnx.ModelProto":
+        """From uint8 images to features, with the weights inside."""
+        import onnx
+
+        from fewfit.features.exporting import pack_weights, widen, with_constants
+        from fewfit.features.skeleton import PREFIX, fill
+
+        is_int8, skeleton = self.record.precision == "int8", self.skeleton
+        if GRAPH_FILE not in self.files:
+            raise FewfitError(f"{self.name} has no faithful ONNX form. Fit with another backbone.")
+        if is_int8 and not int8 and not skeleton:
+            require("torch", "A float export of a model that fewfit 0.2.0 or earlier made")
+            from fewfit.features.tracing import trace_backbone
+
+            skeleton = trace_backbone(self.backbone())
+        if skeleton and not (is_int8 and int8):
+            weights = {PREFIX + name: weight for name, weight in unpack(self.weights()).items()}
+            model = with_constants(skeleton.model(), weights)
+        else:
+            model = fill(onnx.load_from_string(self.files[GRAPH_FILE]), self.weights())
+            widen(model.graph)
+        if int8 and not is_int8:
+            pack_weights(model.graph)
+        return model
 
     def backbone(self) -> "Backbone":
         """A new torch network with these weights."""
+        require("torch", f"Running {self.name} in torch")
         from fewfit.backbones.loading import load_backbone
 
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             for name in (SPEC_FILE, WEIGHTS_FILE):
                 Path(folder, name).write_bytes(self.files[name])
             return load_backbone(Path(folder))
+
+    def graph(self) -> Graph:
+        return Graph(self._graph_files, f"The graph of {self.name}")
 
     def engine(self, device: str) -> Engine:
         """The fastest way to run on a resolved device."""
@@ -106,20 +163,19 @@ class Encoder:
         graph_suits = (on_cpu and not bfloat16) or record.spec.library == "custom"
         if graph_suits and GRAPH_FILE in self.files:
             key = f"{record.fingerprint} graph {record.checksums['encoder.onnx']}"
-            return GraphEngine(key, Graph(self.files[GRAPH_FILE], f"The graph of {self.name}"))
+            return GraphEngine(key, self.graph())
+        backbone = self.backbone()
         from fewfit.features.pooling import Pooled
         from fewfit.features.torch_engine import TorchEngine
 
-        network = Pooled(self.backbone(), record.taps)
+        network = Pooled(backbone, record.taps)
         batch = 1 if on_cpu else _GPU_BATCH
         return TorchEngine(
             network, record.fingerprint, device, bfloat16=bfloat16, batch=batch, steady=True
         )
 
-
-def checksum_of(name: str, data: bytes) -> int:
-    """CRC-32. Git on Windows may change the line ends of JSON, which is no damage."""
-    return zlib.crc32(data.replace(b"\r\n", b"\n") if name.endswith(".json") else data)
+    def _graph_files(self) -> tuple[bytes, dict[str, np.ndarray]]:
+        return self.files[GRAPH_FILE], self.weights() if SKELETON_FILE in self.files else {}
 
 
 @dataclass(frozen=True)

@@ -1,122 +1,107 @@
-"""Transformers rewritten for ONNX Runtime's int8 and fused kernels."""
+"""A skeleton rewritten for ONNX Runtime's int8 and fused kernels."""
 
-import copy
-from contextlib import ExitStack
-from functools import partial
-from typing import Any
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
-import torch
-from torch import Tensor, nn
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
 
-from fewfit.backbones.packing import quantise
+from fewfit.backbones.packing import ROTATION, SCALE
+from fewfit.features.skeleton import PREFIX, Skeleton
 
-# An input whose range is this many times a typical token's spread leaves it too few levels.
-_UNEVEN = 80
+_CONTRIB = "com.microsoft"
+_CONSTANTS = {
+    "int8:rotation": ROTATION,
+    "int8:groups": np.array([-1, len(ROTATION)]),
+    "int8:last": np.array([-1]),
+    "int8:tiny": np.array(1e-6, np.float32),
+}
 
 
-def eligible(network: nn.Module) -> list[str]:
-    """The linear layers to run in int8: none, unless they hold most of the weights.
+@dataclass(frozen=True)
+class _Linear:
+    weight: str  # its name in the state dict
+    input: str
+    output: str
+    bias: str
+
+
+def eligible(skeleton: Skeleton) -> list[str]:
+    """The weights to keep as int8: none, unless they are most of the network.
 
     The first block is left out. In DINOv2 it magnifies rounding on flat backgrounds a hundredfold.
     """
-    linear = {name: layer for name, layer in network.named_modules() if type(layer) is nn.Linear}
-    blocks = {name: layer for name, layer in linear.items() if "blocks." in name}
-    weights = sum(layer.weight.numel() for layer in blocks.values())
-    if weights < 0.6 * sum(weight.numel() for weight in network.parameters()):
+    shapes = skeleton.shapes
+    names = {layer.weight for layer in _linear_layers(skeleton.model().graph)}
+    names = {name for name in names if "blocks." in name and shapes[name][1] % len(ROTATION) == 0}
+    if sum(math.prod(shapes[name]) for name in names) < 0.6 * skeleton.anatomy.parameters:
         return []
-    return [name for name in blocks if "blocks.0." not in name]
+    return sorted(name for name in names if "blocks.0." not in name)
 
 
-@torch.no_grad()
-def rewritten(network: nn.Module, probes: Tensor) -> nn.Module:
-    """A copy that exports to int8 products. Only its ONNX graph is meant to be run."""
-    network, names = copy.deepcopy(network), eligible(network)
-    uneven = _with_outlying_tokens(network, names, probes)
-    for block in list(network.modules()):
-        if type(block).__name__ == "Block" and "timm.models.vision_transformer" in str(type(block)):
-            _fuse(block)
-    for name in names:
-        network.set_submodule(name, _Int8Linear(network.get_submodule(name), name in uneven))
-    return network
+def rewritten(skeleton: Skeleton, as_int8: Collection[str]) -> onnx.ModelProto:
+    """The nodes that it replaces stay in the graph, unread, until it is bound to its weights."""
+    model = skeleton.model()
+    graph, new = model.graph, {}
+    layers = {layer.weight: layer for layer in _linear_layers(graph)}
+    for layer in _linear_layers(graph):
+        if layer.weight in as_int8:
+            new[layer.output] = _product(layer)
+    for name, heads in skeleton.anatomy.heads.items():
+        qkv, proj = layers.get(f"{name}.qkv.weight"), layers.get(f"{name}.proj.weight")
+        if qkv and proj:
+            parts = [f"{proj.input}:{part}" for part in "qkv"]
+            new[proj.input] = [
+                helper.make_node("Split", [qkv.output], parts, axis=-1, num_outputs=3),
+                helper.make_node(
+                    "MultiHeadAttention", parts, [proj.input], domain=_CONTRIB, num_heads=heads
+                ),
+            ]
+    nodes = [each for node in graph.node for each in new.get(node.output[0], [node])]
+    graph.ClearField("node")
+    graph.node.extend(nodes)
+    graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in _CONSTANTS.items())
+    model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
+    return model
 
 
-def _with_outlying_tokens(network: nn.Module, names: list[str], probes: Tensor) -> set[str]:
-    """Larger transformers park huge values in a few tokens, at the input of a few layers."""
-    found = set()
-
-    def watch(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
-        if inputs[0].max() - inputs[0].min() > _UNEVEN * inputs[0].std(dim=-1).median():
-            found.add(name)
-
-    with ExitStack() as hooks:
-        for name in names:
-            layer = network.get_submodule(name)
-            hooks.enter_context(layer.register_forward_pre_hook(partial(watch, name)))
-        network(probes)
-    return found
-
-
-def _fuse(block: Any) -> None:
-    """Fold a timm block's layer scales into its weights, and make its attention one operator."""
-    for name, layer in (("ls1", block.attn.proj), ("ls2", block.mlp.fc2)):
-        gamma = getattr(getattr(block, name), "gamma", None)
-        if gamma is not None and layer.bias is not None:
-            layer.weight *= gamma[:, None]
-            layer.bias *= gamma
-            setattr(block, name, nn.Identity())
-    extras = (nn.Identity, nn.Dropout)
-    plain = {name for name, part in block.attn.named_children() if not isinstance(part, extras)}
-    if type(block.attn).__name__ == "Attention" and plain == {"qkv", "proj"}:
-        block.attn = _FusedAttention(block.attn)
+def _linear_layers(graph: onnx.GraphProto) -> Iterator[_Linear]:
+    """Each product with a transposed weight, together with the bias that follows it."""
+    makers = {name: node for node in graph.node for name in node.output}
+    biased = {
+        node.input[0]: node
+        for node in graph.node
+        if node.op_type == "Add" and node.input[1].endswith(".bias")
+    }
+    for node in graph.node:
+        turn = makers.get(node.input[1]) if node.op_type == "MatMul" else None
+        if turn and turn.op_type == "Transpose" and turn.input[0].startswith(PREFIX):
+            add = biased.get(node.output[0])
+            yield _Linear(
+                weight=turn.input[0].removeprefix(PREFIX),
+                input=node.input[0],
+                output=(add or node).output[0],
+                bias=add.input[1] if add else "",
+            )
 
 
-class _Int8Linear(nn.Module):
-    def __init__(self, layer: Any, by_token: bool) -> None:
-        super().__init__()
-        self.by_token = by_token
-        levels, scale = quantise(layer.weight)
-        self.levels = nn.Buffer(levels.T.contiguous())
-        self.scale = nn.Buffer(scale)
-        self.zero = nn.Buffer(torch.zeros_like(scale, dtype=torch.int8))
-        self.bias = nn.Buffer(torch.zeros_like(scale) if layer.bias is None else layer.bias.data)
+def _product(layer: _Linear) -> list[onnx.NodeProto]:
+    nodes: list[onnx.NodeProto] = []
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        weights = (self.levels, self.scale, self.zero)
-        if not self.by_token:
-            return _Int8Product.apply(inputs, *weights, self.bias)
-        peaks = inputs.abs().amax(dim=-1, keepdim=True) + 1e-6
-        return _Int8Product.apply(inputs / peaks, *weights) * peaks + self.bias
+    def op(kind: str, *inputs: str, **attributes: str) -> str:
+        nodes.append(helper.make_node(kind, inputs, [f"{layer.output}:{len(nodes)}"], **attributes))
+        return nodes[-1].output[0]
 
-
-class _FusedAttention(nn.Module):
-    def __init__(self, attention: Any) -> None:
-        super().__init__()
-        self.qkv, self.proj, self.heads = attention.qkv, attention.proj, attention.num_heads
-        self.width = attention.proj.in_features
-
-    def forward(self, tokens: Tensor, *_: Any, **__: Any) -> Tensor:
-        return self.proj(_Attend.apply(*self.qkv(tokens).split(self.width, dim=-1), self.heads))
-
-
-# Tracing needs only the shapes of these two; ONNX Runtime supplies the arithmetic.
-class _Int8Product(torch.autograd.Function):
-    @staticmethod
-    def forward(_: Any, inputs: Tensor, *weights: Tensor) -> Tensor:
-        return inputs[..., :1] + weights[-1]
-
-    @staticmethod
-    def symbolic(graph: Any, inputs: Any, *weights: Any) -> Any:
-        product = graph.op("com.microsoft::DynamicQuantizeMatMul", inputs, *weights)
-        sizes = [*inputs.type().varyingSizes()[:-1], weights[-1].type().sizes()[0]]
-        return product.setType(inputs.type().with_sizes(sizes))
-
-
-class _Attend(torch.autograd.Function):
-    @staticmethod
-    def forward(_: Any, query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-        return value.clone()
-
-    @staticmethod
-    def symbolic(graph: Any, query: Any, key: Any, value: Any, heads: int) -> Any:
-        name = "com.microsoft::MultiHeadAttention"
-        return graph.op(name, query, key, value, num_heads_i=heads).setType(value.type())
+    turned = op("MatMul", op("Reshape", layer.input, "int8:groups"), "int8:rotation")
+    rows = op("Reshape", turned, op("Shape", layer.input))
+    weights = op("Transpose", layer.weight), layer.weight + SCALE
+    # The operator has one scale for all tokens, and a few tokens hold huge values.
+    peaks = op("Add", op("ReduceMax", op("Abs", rows), "int8:last"), "int8:tiny")
+    product = op("DynamicQuantizeMatMul", op("Div", rows, peaks), *weights, domain=_CONTRIB)
+    product = op("Mul", product, peaks)
+    if layer.bias:
+        op("Add", product, layer.bias)
+    nodes[-1].output[0] = layer.output
+    return nodes

@@ -1,69 +1,94 @@
-"""A backbone as an ONNX graph, kept only if it gives the network's own answers."""
+"""A torch module's skeleton, by torch's own exporter."""
 
-import io
+import logging
 import warnings
 from collections.abc import Sequence
 
-import numpy as np
+import onnx
 import torch
-from PIL import Image, ImageDraw
+from torch import Tensor, nn
 
-from fewfit.backbones.backbone import Backbone, normalise
-from fewfit.features import int8
-from fewfit.features.pooling import Pooled
-from fewfit.features.taps import Tap
-from fewfit.progress import log
-from fewfit.runtime.session import INPUT, Graph
-
-OPSET = 20
-_MIN_COSINE = {False: 0.9999, True: 0.98}  # by whether the graph is int8
+from fewfit.backbones.backbone import Backbone
+from fewfit.errors import FewfitError
+from fewfit.features.pooling import Pooled, find_taps
+from fewfit.features.skeleton import PREFIX, Anatomy, Skeleton
+from fewfit.runtime.session import INPUT, OPSET
 
 
-def trace(backbone: Backbone, taps: Sequence[Tap], *, as_int8: bool) -> bytes | None:
-    """The graph from uint8 images to features, or None if the network has no faithful one."""
-    pixels = _probes(backbone.preprocessing.size)
-    with torch.no_grad():
-        expected = Pooled(backbone, taps).eval()(torch.from_numpy(pixels)).numpy()
+class TracingError(FewfitError):
+    """A network has no faithful ONNX form. The message is the reason alone."""
+
+
+def anatomy_of(backbone: Backbone) -> Anatomy:
+    return Anatomy(
+        taps=find_taps(backbone),
+        parameters=sum(weight.numel() for weight in backbone.network.parameters()),
+        heads=plain_attention(backbone.network),
+    )
+
+
+def trace_backbone(backbone: Backbone) -> Skeleton:
+    """From uint8 images to features, for a backbone on the CPU in eval mode."""
+    anatomy, size = anatomy_of(backbone), backbone.preprocessing.size
+    example = torch.zeros(2, size, size, 3, dtype=torch.uint8)
+    return trace(Pooled(backbone, anatomy.taps), example, anatomy)
+
+
+def trace(module: nn.Module, example: Tensor, anatomy: Anatomy, free_axes: int = 1) -> Skeleton:
+    """`module.network` holds the weights. `example` is a batch of two, as one would be frozen."""
+    import onnxscript.optimizer
+
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
-        images = normalise(torch.from_numpy(pixels), backbone.preprocessing)
-        network = int8.rewritten(backbone.network, images) if as_int8 else backbone.network
-        pooled = Pooled(Backbone(network, backbone.spec), taps).eval()
-        # Weights with BatchNorm folded in would not fit 16 bits. ONNX Runtime folds it on opening.
-        normalised = any(isinstance(layer, torch.nn.BatchNorm2d) for layer in pooled.modules())
-        data = _export(pooled, pixels[:1], folded=as_int8 or not normalised)
-        graph = Graph(data, backbone.name)
-        found = np.stack([graph.run(image, alone=True)[0] for image in pixels])
-    except Exception as error:  # the exporter's failures share no type
-        log.debug("%s has no ONNX graph: %s", backbone.name, error)
-        return None
-    lengths = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
-    return data if ((found * expected).sum(1) >= _MIN_COSINE[as_int8] * lengths).all() else None
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module.eval(),
+                (example,),
+                input_names=[INPUT],
+                output_names=["features"],
+                dynamic_shapes=(dict.fromkeys(range(free_axes), torch.export.Dim.AUTO),),
+                opset_version=OPSET,
+                optimize=False,  # it would fold the weights into the graph
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = error.__cause__ or error
+        raise TracingError(f"{type(cause).__name__}: {cause}".splitlines()[0]) from error
+    assert program is not None
+    graph = program.model.graph
+    for name in module.state_dict():
+        if name.startswith(PREFIX) and name in graph.initializers:
+            weight = graph.initializers.pop(name)
+            weight.const_value = None
+            graph.inputs.append(weight)
+    onnxscript.optimizer.optimize_ir(program.model)
+    model = program.model_proto
+    _strip(model.graph)
+    model.doc_string = anatomy.model_dump_json()
+    return Skeleton(model.SerializeToString())
 
 
-def _export(network: Pooled, pixels: np.ndarray, *, folded: bool) -> bytes:
-    file = io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
-        # The tracing exporter takes a second or two, which a first `fit` has to wait for.
-        torch.onnx.export(
-            network,
-            (torch.from_numpy(pixels),),
-            file,  # type: ignore[arg-type]
-            input_names=[INPUT],
-            output_names=["features"],
-            dynamic_axes={INPUT: {0: "batch"}, "features": {0: "batch"}},
-            opset_version=OPSET,
-            do_constant_folding=folded,
-            dynamo=False,
-        )
-    return file.getvalue()
+def plain_attention(network: nn.Module) -> dict[str, int]:
+    """The heads of each of timm's attention modules that has no norms, gates or rotations."""
+    found = {}
+    for name, module in network.named_modules():
+        idle = (nn.Identity, nn.Dropout)
+        parts = {name for name, part in module.named_children() if not isinstance(part, idle)}
+        is_timm = type(module).__module__ == "timm.layers.attention"
+        if is_timm and type(module).__name__ == "Attention" and parts == {"qkv", "proj"}:
+            found[name] = int(module.num_heads)  # type: ignore[arg-type]
+    return found
 
 
-def _probes(size: int) -> np.ndarray:
-    """A colourful picture, and a drawing on a flat ground, where int8 does worst."""
-    blotches = np.random.default_rng(0).integers(0, 256, (7, 7, 3), np.uint8)
-    drawing = Image.new("RGB", (size, size), "white")
-    box = (size // 4, size // 4, 3 * size // 4, 2 * size // 3)
-    ImageDraw.Draw(drawing).arc(box, 30, 320, "black", max(1, size // 40))
-    colourful = Image.fromarray(blotches).resize((size, size), Image.Resampling.BICUBIC)
-    return np.stack([np.asarray(colourful), np.asarray(drawing)])
+def _strip(graph: onnx.GraphProto) -> None:
+    """The exporter's notes are most of its output, and hold this machine's paths."""
+    graph.ClearField("value_info")
+    parts: Sequence = [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
+        part.ClearField("metadata_props")
+    for node in graph.node:
+        node.ClearField("name")
+    for end in (graph.input[0], graph.output[0]):
+        batch = end.type.tensor_type.shape.dim[0]
+        if batch.dim_param:
+            batch.dim_param = "batch"

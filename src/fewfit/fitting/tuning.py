@@ -5,16 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import nn
 
-from fewfit.backbones.packing import quantise
 from fewfit.classifier.ridge import fit_head
 from fewfit.classifier.training_set import TrainingSet
 from fewfit.errors import InputError
 from fewfit.evaluation.calibration import USUAL_SHARPNESS
-from fewfit.features import int8
-from fewfit.features.compiling import compile_encoder
+from fewfit.features.converting import recompiled
 from fewfit.features.encoder import Encoder
 from fewfit.features.taps import Tap
 from fewfit.fitting.efforts import latency_ms
@@ -31,7 +27,7 @@ from fewfit.training.loop import NoStepError
 # One group in three is held out; with more of them, a smaller share gives as good an estimate.
 _HELD_OUT_GROUPS, _LEAST_FOLDS, _MOST_FOLDS = 200, 3, 10
 # Generous allowances for what follows the training.
-_CLOSING_SECONDS, _COMPILING_SECONDS_A_PARAMETER, _EMBEDDING_MARGIN = 2, 2.5e-7, 1.5
+_CLOSING_SECONDS, _COMPILING_SECONDS_A_PARAMETER, _EMBEDDING_MARGIN = 2, 1e-7, 1.5
 
 
 def tune_networks(
@@ -74,30 +70,12 @@ def tune_networks(
             ) from None
         backbone.network.cpu()
 
-    tuned = []
-    for encoder, backbone in zip(encoders, backbones, strict=True):
-        if is_int8 := encoder.record.precision == "int8":
-            round_at_random(backbone.network, seed)
-        tuned.append(compile_encoder(backbone, "auto" if is_int8 else encoder.record.precision))
+    pairs = zip(encoders, backbones, strict=True)
+    tuned = [recompiled(encoder, backbone, seed) for encoder, backbone in pairs]
     encoded = encode_set(tuned, preprocessing, images, device)
     if encoded.hashes != training_set.hashes:
         raise InputError("Some images changed while the network was being tuned. Run it again.")
     return tuned, replace(training_set, features=encoded.features, tuned_on=tuned_on)
-
-
-@torch.no_grad()
-def round_at_random(network: nn.Module, seed: int) -> None:
-    """Put the int8 layers' weights on their levels, up or down in proportion to the distance.
-
-    They began on those levels, so rounding to the nearest would undo every small change.
-    """
-    generator = torch.Generator().manual_seed(seed)
-    for name in int8.eligible(network):
-        weight = network.get_parameter(f"{name}.weight")
-        nearest, scale = quantise(weight)
-        levels = (weight / scale[:, None] + torch.rand(weight.shape, generator=generator)).floor()
-        largest = nearest.abs().amax(dim=1, keepdim=True).float()
-        weight.copy_(levels.clamp(-largest, largest) * scale[:, None])
 
 
 def _rows_to_tune(training_set: TrainingSet, seed: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,26 @@ from fewfit.errors import InputError
 from fewfit.hardware import cores
 
 INPUT = "image"  # uint8 [batch, size, size, 3]
+OPSET = 20  # the first with Gelu
+
+Loader = Callable[[], tuple[bytes, Mapping[str, np.ndarray]]]
 
 
 class Graph:
     """A graph that takes one image at a time, so that no image can affect another's result.
 
     Many images go fastest on a thread each, and a lone one with all the cores to itself.
+    `source` is a whole model, or gives a graph and the tensors that it refers to. It is called
+    only when a session opens.
     """
 
-    def __init__(self, data: bytes, name: str) -> None:
-        self._data, self._name = data, name
+    def __init__(self, source: bytes | Loader, name: str) -> None:
+        self._source, self._name = source, name
         self._sessions: dict[int, Any] = {}
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[bytes, str]]:
-        return Graph, (self._data, self._name)
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Graph, (self._source, self._name)
 
     def run(self, pixels: np.ndarray, *, alone: bool = False) -> list[np.ndarray]:
         """The outputs for one uint8 [size, size, 3] image, without their batch axis."""
@@ -60,8 +66,12 @@ class Graph:
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", os.devnull
         )
+        data, weights = self._source() if callable(self._source) else (self._source, {})
+        values = [onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in weights.values()]
+        if weights:
+            options.add_external_initializers(list(weights), values)
         try:
-            return onnxruntime.InferenceSession(self._data, options, ["CPUExecutionProvider"])
+            return onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
         except Exception as error:
             reason = str(error).splitlines()[0]
             raise InputError(f"{self._name} is damaged or not an ONNX file ({reason}).") from error
