@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from fewfit.backbones.catalogue import SHIPPED
 from fewfit.backbones.loading import load_backbone
 from fewfit.features.skeleton import Anatomy, Skeleton, shipped_file
+from fewfit.features.text import SKELETON as TEXT
+from fewfit.features.text import TOKENS, WIDTH
 from fewfit.features.tracing import plain_attention, trace, trace_backbone
 
-TEXT = "siglip2-text"
 FOR_TESTS = {"test_resnet": 64, "test_vit": 64}
 
 
@@ -37,7 +38,7 @@ def trace_text() -> Skeleton:
     tower = TextTower()
     parameters = sum(weight.numel() for weight in tower.parameters())
     anatomy = Anatomy(taps=(), parameters=parameters, heads=plain_attention(tower.network))
-    return trace(tower, torch.zeros(2, 64, 768), anatomy, free_axes=2)
+    return trace(tower, torch.zeros(2, TOKENS, WIDTH), anatomy)
 
 
 def main(names: list[str]) -> None:

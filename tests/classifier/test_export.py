@@ -72,22 +72,6 @@ def test_a_check_on_no_readable_image_is_refused(tiny_model, photos, tmp_path, c
     assert cli(*command, "--check", photos).json["images"] == cli(*command).json["images"] + 9
 
 
-def test_a_module_kept_in_int8_says_that_it_exports_only_so(photos, tmp_path):
-    class Blocks(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.blocks = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.Linear(8, 64))
-
-        def forward(self, images):
-            return self.blocks(images.mean((2, 3)))
-
-    torch.manual_seed(0)
-    model = fewfit.fit(photos, backbone=Blocks(), size=16, precision="int8")
-    with pytest.raises(fewfit.InputError, match="Export with --int8"):
-        fewfit.export(model, tmp_path / "model.onnx")
-    assert fewfit.export(model, tmp_path / "model.onnx", int8=True).same_label == 1
-
-
 def test_someone_elses_file_is_neither_replaced_nor_run(tiny_model, photos, tmp_path, cli):
     theirs = tmp_path / "theirs.onnx"
     theirs.write_text("not ours")

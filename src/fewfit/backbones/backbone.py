@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +18,7 @@ class Backbone:
 
     network: nn.Module
     spec: BackboneSpec
+    folder: Path | None = None  # that it was read from
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from torch import nn
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.catalogue import SIGLIP, find
+from fewfit.backbones.shipped import shipped_folder
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec, read_spec
 from fewfit.backbones.storage import read_weights, save_backbone
 from fewfit.errors import InputError, WeightsUnavailableError
@@ -37,6 +38,7 @@ def load_backbone(
             preprocessing=Preprocessing(size=size or 224),
         )
         return Backbone(what, spec)
+    what = shipped_folder(what) or what
     if (Path(what) / SPEC_FILE).exists():
         return _from_folder(Path(what), size)
     name, _, file = str(what).partition("=")

@@ -58,6 +58,7 @@ def _from_siglip(read: Callable[[str], np.ndarray], tower: str, key: str) -> np.
     for ours, theirs in _SIGLIP_NAMES.items():
         path = path.replace(ours, theirs)
     path = f"{tower}.{path[1:]}"
+    path = path.replace("text_model.post_layernorm", "text_model.final_layer_norm")
     if "attn.qkv" in path:
         return np.concatenate(
             [read(path.replace("attn.qkv", f"self_attn.{x}_proj")) for x in "qkv"]

@@ -41,10 +41,11 @@ def assemble(
         raise InputError(f"{spec.name} cannot run faithfully in int8. Use --precision auto.")
     packed = pack(weights, as_int8, random)
     files = {SPEC_FILE: spec.as_file(), WEIGHTS_FILE: safetensors.numpy.save(packed)}
+    unread: list[str] = []
     if isinstance(skeleton, Skeleton):
         model = int8.rewritten(skeleton, as_int8) if as_int8 else skeleton.model()
-        files[GRAPH_FILE] = bind(model, packed).SerializeToString()
-        files[SKELETON_FILE] = skeleton.data
+        model, unread = bind(model, packed)
+        files |= {GRAPH_FILE: model.SerializeToString(), SKELETON_FILE: skeleton.data}
     anatomy = skeleton.anatomy if isinstance(skeleton, Skeleton) else skeleton
     digest = hashlib.sha256(files[WEIGHTS_FILE])
     digest.update(f"{spec.model_dump_json(exclude={'name'})} {anatomy.taps!r}".encode())
@@ -56,6 +57,7 @@ def assemble(
         "precision": "int8" if as_int8 else precision.replace("auto", "float32"),
         "parameters": anatomy.parameters,
         "fingerprint": digest.hexdigest()[:32],
+        "unread": unread,
         "checksums": {name: checksum_of(name, data) for name, data in files.items()},
     }
     return Encoder(EncoderRecord.model_validate(record), files)

@@ -46,6 +46,7 @@ class EncoderRecord(BaseModel):
     precision: Precision  # on a CPU
     parameters: int
     fingerprint: str
+    unread: tuple[str, ...] = ()  # weights that only torch needs
     checksums: dict[
         Literal["backbone.json", "backbone.safetensors", "encoder.onnx", "skeleton.onnx"], int
     ]
@@ -80,8 +81,7 @@ class Encoder:
             (folder / name).write_bytes(data)
 
     def _record_file(self) -> bytes:
-        version = FORMAT if SKELETON_FILE in self.files else 1
-        record = {"format": version, **self.record.model_dump(mode="json")}
+        record = {"format": FORMAT, **self.record.model_dump(mode="json")}
         return json.dumps(record, indent=2).encode()
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
@@ -175,7 +175,10 @@ class Encoder:
         )
 
     def _graph_files(self) -> tuple[bytes, dict[str, np.ndarray]]:
-        return self.files[GRAPH_FILE], self.weights() if SKELETON_FILE in self.files else {}
+        weights = self.weights() if SKELETON_FILE in self.files else {}
+        for name in self.record.unread:
+            weights.pop(name, None)
+        return self.files[GRAPH_FILE], weights
 
 
 @dataclass(frozen=True)

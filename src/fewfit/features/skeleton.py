@@ -56,21 +56,23 @@ def shipped_file(name: str) -> Path:
     return Path(__file__).parent / "skeletons" / f"{name.rpartition('/')[2]}.onnx"
 
 
-def bind(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> onnx.ModelProto:
-    """Turn a skeleton's weight inputs into references to the stored tensors, in place."""
+def bind(
+    model: onnx.ModelProto, weights: Mapping[str, np.ndarray]
+) -> tuple[onnx.ModelProto, list[str]]:
+    """Make a skeleton refer to the stored tensors, in place. Also names those that it never reads."""
     graph = model.graph
     for each in [each for each in graph.input if each.name.startswith(PREFIX)]:
         graph.input.remove(each)
         stored, kind = each.name.removeprefix(PREFIX), each.type.tensor_type.elem_type
         graph.node.insert(0, helper.make_node("Cast", [stored], [each.name], to=kind))
-    _prune(graph)
-    for name in sorted(weights):
+    read = _prune(graph)
+    for name in sorted(read & weights.keys()):
         kind = helper.np_dtype_to_tensor_dtype(weights[name].dtype)
         tensor = graph.initializer.add(name=name, data_type=kind, dims=weights[name].shape)
         tensor.data_location = onnx.TensorProto.EXTERNAL
         tensor.external_data.add(key="location", value=WEIGHTS_FILE)
     model.ClearField("doc_string")
-    return model
+    return model, sorted(weights.keys() - read)
 
 
 def fill(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> onnx.ModelProto:
@@ -81,8 +83,8 @@ def fill(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> onnx.Mode
     return model
 
 
-def _prune(graph: onnx.GraphProto) -> None:
-    """Drop what no output depends on."""
+def _prune(graph: onnx.GraphProto) -> set[str]:
+    """Drop what no output depends on, and give the names that are still read."""
     needed, kept = {each.name for each in graph.output}, []
     for node in reversed(graph.node):
         if not needed.isdisjoint(node.output):
@@ -93,6 +95,7 @@ def _prune(graph: onnx.GraphProto) -> None:
     graph.node.extend(reversed(kept))
     graph.ClearField("initializer")
     graph.initializer.extend(constants)
+    return needed
 
 
 def _reads(node: onnx.NodeProto) -> Iterable[str]:

@@ -34,8 +34,8 @@ def trace_backbone(backbone: Backbone) -> Skeleton:
     return trace(Pooled(backbone, anatomy.taps), example, anatomy)
 
 
-def trace(module: nn.Module, example: Tensor, anatomy: Anatomy, free_axes: int = 1) -> Skeleton:
-    """`module.network` holds the weights. `example` is a batch of two, as one would be frozen."""
+def trace(module: nn.Module, example: Tensor, anatomy: Anatomy) -> Skeleton:
+    """`module.network` holds the weights. `example` is a batch of two, so that its size is free."""
     import onnxscript.optimizer
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -46,7 +46,7 @@ def trace(module: nn.Module, example: Tensor, anatomy: Anatomy, free_axes: int =
                 (example,),
                 input_names=[INPUT],
                 output_names=["features"],
-                dynamic_shapes=(dict.fromkeys(range(free_axes), torch.export.Dim.AUTO),),
+                dynamic_shapes=({0: torch.export.Dim.AUTO},),
                 opset_version=OPSET,
                 optimize=False,  # it would fold the weights into the graph
                 verbose=False,
@@ -56,6 +56,8 @@ def trace(module: nn.Module, example: Tensor, anatomy: Anatomy, free_axes: int =
         raise TracingError(f"{type(cause).__name__}: {cause}".splitlines()[0]) from error
     assert program is not None
     graph = program.model.graph
+    if len(example) > 1 and isinstance(graph.outputs[0].shape[0], int):  # type: ignore[index]
+        return trace(module, example[:1], anatomy)  # it froze the batch's size
     for name in module.state_dict():
         if name.startswith(PREFIX) and name in graph.initializers:
             weight = graph.initializers.pop(name)
