@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from fewfit.errors import FewfitError, InputError
 
 if TYPE_CHECKING:
-    from fewfit.analyses.episodes import episodes
     from fewfit.classifier.classifier import Classifier
     from fewfit.workflows.compare import compare
     from fewfit.workflows.demo import demo
+    from fewfit.workflows.episodes import episodes
     from fewfit.workflows.evaluate import evaluate
     from fewfit.workflows.explain import explain
     from fewfit.workflows.export import export

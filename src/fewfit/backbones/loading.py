@@ -1,5 +1,6 @@
 """From whatever a user calls a network to a Backbone."""
 
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
@@ -8,6 +9,7 @@ from torch import nn
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.catalogue import SIGLIP, find
 from fewfit.backbones.shipped import shipped_folder
+from fewfit.backbones.small import ARCHITECTURES
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec, read_spec
 from fewfit.backbones.storage import read_weights, save_backbone
 from fewfit.errors import InputError, WeightsUnavailableError
@@ -16,7 +18,6 @@ from fewfit.images.preprocessing import Preprocessing
 
 __all__ = ["load_backbone", "save_backbone"]
 
-_SMALL = {"conv4": "Conv4", "resnet12": "ResNet12"}
 _SMALL_SIZE = 84
 
 
@@ -40,7 +41,7 @@ def load_backbone(
         return Backbone(what, spec)
     what = shipped_folder(what) or what
     if (Path(what) / SPEC_FILE).exists():
-        return _from_folder(Path(what), size)
+        return replace(_from_folder(Path(what), size), folder=Path(what))
     name, _, file = str(what).partition("=")
     if isinstance(what, Path) or Path(what).is_file():
         raise InputError(
@@ -71,15 +72,13 @@ def build_network(spec: BackboneSpec) -> nn.Module:
         )
     if spec.library != "fewfit":
         return _library(spec.library).build(spec)
-    from fewfit.backbones import small
-
-    if spec.architecture not in _SMALL:
+    if spec.architecture not in ARCHITECTURES:
         raise InputError(f"Unknown architecture {spec.architecture!r}. Upgrade fewfit.")
-    return getattr(small, _SMALL[spec.architecture])()
+    return ARCHITECTURES[spec.architecture]()
 
 
 def _describe(name: str, size: int | None) -> BackboneSpec:
-    if name in _SMALL:
+    if name in ARCHITECTURES:
         preprocessing = Preprocessing(size=size or _SMALL_SIZE)
         return BackboneSpec(
             name=name, library="fewfit", architecture=name, preprocessing=preprocessing
