@@ -1,7 +1,7 @@
 """A model's answers to labelled test images, and which of them may count."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,7 +82,7 @@ class Answers:
 
     def on_training_images(self) -> Evaluation:
         note = "These are the training images, so this figure says nothing about new ones."
-        return self._evaluation(np.arange(len(self.images)), [note])
+        return replace(self._evaluation(np.arange(len(self.images)), [note]), protocol="training")
 
     def _evaluation(self, rows: np.ndarray, notes: list[str]) -> Evaluation:
         images, names = self.images.subset(rows), [self.names[row] for row in rows]

@@ -12,8 +12,9 @@ import numpy as np
 
 from fewfit.evaluation.nearest import nearest_pairs
 from fewfit.evaluation.relatives import nearest_relatives, photo_names, related_pairs
+from fewfit.evaluation.sameness import distances, search_keys
 from fewfit.features.taps import Tap
-from fewfit.images.signature import distances, search_keys, sides
+from fewfit.images.signature import sides
 from fewfit.runtime.seen import Seen, group_digest, short_hash
 
 _CANDIDATES = 4  # for each image; a copy is nearly always the very nearest

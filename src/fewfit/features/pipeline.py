@@ -84,7 +84,7 @@ class _Job:
     @cached_property
     def keys(self) -> list[str]:
         """Of each engine's features, and last of the signature. An image's hash completes them."""
-        kinds = [*(f"features {engine.key}" for engine in self.engines), "signature 2"]
+        kinds = [*(f"features {engine.key}" for engine in self.engines), "signature 3"]
         return [f"{kind} {self.preprocessing.fingerprint()} " for kind in kinds]
 
     def start(self, source: Source) -> Encoded:
