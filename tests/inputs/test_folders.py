@@ -20,9 +20,6 @@ CLUTTER = [
     "__MACOSX/cat/1.png",
     ".ipynb_checkpoints/1.png",
     "cat/.ipynb_checkpoints/1.png",
-    "model/model.json",
-    "run/run.json",
-    "run/samples/1.png",
 ]
 
 
@@ -30,14 +27,8 @@ def named(images):
     return [(s.name, label) for s, label in zip(images.sources, images.labels, strict=True)]
 
 
-def test_clutter_and_earlier_outputs_are_neither_classes_nor_images(make_files, tmp_path):
-    make_files(tmp_path, "cat/1.png", "dog/deep/er/2.PNG", "dog/3", *CLUTTER)
-    for name in ("model.report.html", "model.onnx", "cat/notes.txt"):
-        (tmp_path / name).write_text("text")
-    (tmp_path / "labels.csv").write_text(
-        "path,label,confidence,status\ncat/1.png,x,1,ok\ndog/3,y,1,ok"
-    )
-    data = read_labelled(tmp_path)
+def test_clutter_is_neither_a_class_nor_an_image_nor_worth_naming(make_files, tmp_path):
+    data = read_labelled(make_files(tmp_path, "cat/1.png", "dog/deep/er/2.PNG", "dog/3", *CLUTTER))
     assert named(data.train) == [("1.png", "cat"), ("3", "dog"), ("2.PNG", "dog")]
     assert (data.val, data.test, data.skipped) == (None, None, ())
 
@@ -72,7 +63,7 @@ def test_a_test_folder_alone_is_never_training_data(make_files, tmp_path):
 def test_an_unlabelled_test_folder_is_skipped_with_its_sample_submission(make_files, tmp_path):
     (tmp_path / "sample_submission.csv").write_text("file,species\n3.png,a\n")
     data = read_labelled(make_files(tmp_path, "train/a/1.png", "train/b/2.png", "test/3.png"))
-    assert (len(data.train), data.test, len(data.skipped)) == (2, None, 1)
+    assert (len(data.train), data.test, len(data.skipped)) == (2, None, 2)
 
 
 @pytest.mark.parametrize("prefix", ["", "train/"])
@@ -153,7 +144,7 @@ def test_a_folder_and_its_zip_give_each_image_once_under_its_class(
 ):
     files = {f"{label}/{stem}.png" for label in ("cat", "é 猫") for stem in stems}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = make_files(Path(scratch, "data"), *files, *clutter, "run/run.json")
+        folder = make_files(Path(scratch, "data"), *files, *clutter)
         archive = make_zip(folder, Path(scratch, "data.zip"), wrapper)
         images = read_labelled(folder).train
         assert sorted(images.sources) == sorted(folder / file for file in files)

@@ -13,6 +13,7 @@ from fewfit.images.names import class_name, protect, unprotect
 from fewfit.images.sources import source_name
 from fewfit.inputs.finding import find_images
 from fewfit.inputs.labelled import read_labelled
+from fewfit.inputs.options import ReadingOptions
 from fewfit.inputs.writing import table_writer
 
 FILES = ["img/1.png", "img/2.png", "img/3.png", "img/é.png"]
@@ -78,13 +79,15 @@ def test_a_very_short_unicode_table_is_not_misread(home, label, encoding):
     ("label", "encoding"), [("кошка", "cp1251"), ("żółw", "cp1250"), ("ねこ", "cp932")]
 )
 def test_another_code_page_is_refused_and_not_garbled(home, label, encoding):
-    with pytest.raises(InputError, match="CSV UTF-8"):
+    with pytest.raises(InputError, match="--encoding"):
         read(home, f"path,label\nimg/1.png,{label}\n", encoding)
+    data = read_labelled(home / "t.csv", options=ReadingOptions(encoding=encoding))
+    assert data.train.labels == (label,)
 
 
-def test_labels_read_as_windows_1252_are_shown(home, caplog):
-    read(home, "path,label\nimg/1.png,crème\n", "cp1252")
-    assert "crème" in caplog.text
+def test_a_table_read_as_windows_1252_says_so(home):
+    data = read(home, "path,label\nimg/1.png,crème\n", "cp1252")
+    assert data.tables[0]["format"] == "Windows-1252 table"
 
 
 def test_a_workbook_gives_labels_as_they_are_shown(home):
@@ -164,8 +167,7 @@ def test_tables_that_only_index_the_class_folders_of_splits_are_passed_over(make
     data = read_labelled(tmp_path)
     assert data.train.labels + data.val.labels + data.test.labels == tuple("abcdef")
     (tmp_path / "train.csv").write_text("filename,label\n1.png,b\n2.png,a\n")
-    with pytest.raises(InputError, match="Give paths relative to the table"):
-        read_labelled(tmp_path)
+    assert read_labelled(tmp_path).train.labels == ("b", "a")
 
 
 def test_a_table_that_labels_a_flat_split_is_read_beside_a_nested_one(make_files, tmp_path):

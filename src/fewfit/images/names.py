@@ -16,15 +16,14 @@ _INVISIBLE = dict.fromkeys([0x200B, 0x2060, 0xFEFF])  # zero-width spaces and a 
 # Leading apostrophes count, so that protecting a cell can always be undone.
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
-_SPLITS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
+_SPLIT_WORDS = {
+    "train": "train training trainval entrainement entraînement entrenamiento treino 训练",
+    "val": "val valid validate validation dev validacion validación validacao validação 验证",
+    "test": "test testing eval evaluation holdout heldout prueba teste 测试",
 }
+_SPLITS = {word: split for split, words in _SPLIT_WORDS.items() for word in words.split()}
+_FILLER = r"(?:\d|set|split|data|images?|imgs?|photos|pics|files|folder|dir|seg|集)*"
+_SPLIT = re.compile(f"{_FILLER}({'|'.join(_SPLITS)}){_FILLER}")
 
 
 def class_name(text: object) -> str:
@@ -33,9 +32,26 @@ def class_name(text: object) -> str:
     return " ".join(unicodedata.normalize("NFC", valid.translate(_INVISIBLE)).split())
 
 
+def plain_name(text: str) -> str:
+    """Without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def words_of(text: str) -> list[str]:
+    """The words of `carsTrain2` or `cars_train`, in lower case."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+
+
 def split_name(text: str) -> str | None:
-    """`train`, `val` or `test` for the usual spellings of each, and None for any other text."""
-    return _SPLITS.get(text.strip().casefold())
+    """`train`, `val` or `test` for a name that says no more, as `Training Set` or `val2017` do."""
+    match = _SPLIT.fullmatch(plain_name(text))
+    return _SPLITS[match[1]] if match else None
+
+
+def split_within(text: str) -> str | None:
+    """The split that one word of a name stands for, as in `cars_test` or `train-00001`."""
+    splits = {_SPLITS[word] for word in words_of(text) if word in _SPLITS}
+    return splits.pop() if len(splits) == 1 else split_name(text)
 
 
 def is_garbled(name: str) -> bool:

@@ -15,14 +15,15 @@ class StoredImage(ABC):
 
 @dataclass(frozen=True, eq=False)
 class DatasetItem(StoredImage):
-    """The image `dataset[index][key]`."""
+    """The image `dataset[index][key]`, or with no key the item itself."""
 
     dataset: Any = field(repr=False)
     index: int
-    key: int | str
+    key: int | str | None
 
     def load(self) -> Any:
-        return image_in(self.dataset[self.index][self.key])
+        item = self.dataset[self.index]
+        return image_in(item if self.key is None else item[self.key])
 
 
 def image_in(cell: Any) -> Any:

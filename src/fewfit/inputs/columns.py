@@ -1,169 +1,163 @@
-"""Finding a label table's header and columns, and reading its rows."""
+"""Choosing a table's columns, by their names and by what they hold."""
 
-import re
-from collections.abc import Iterator
-from itertools import chain, islice
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from fewfit.errors import InputError
-from fewfit.images.formats import has_image_suffix
-from fewfit.images.names import class_name, unprotect
-from fewfit.images.sources import Location
-from fewfit.inputs.sheets import DATE, Row, Sheets
-from fewfit.progress import log
+from fewfit.images.names import split_name
+from fewfit.inputs import predictions, vocabulary
+from fewfit.inputs.cells import is_flag, is_image_cell, is_set
+from fewfit.inputs.free_columns import FreeColumns
+from fewfit.inputs.options import NO_GROUPS, ReadingOptions
+from fewfit.inputs.records import Grid, Labels, NotATableError
 
-# Header names without case, spaces or punctuation; the earlier of two in one table wins.
-_NAMES = {
-    "path": "path filepath imagepath imgpath filename file imagefile imagefilename imagename "
-    "image img photo picture paths filepaths filenames files images fname imageid name id",
-    "label": "label labels classname class category labelname target species tag classes "
-    "classlabel categoryname classid labelid type y",
-    "split": "split subset set partition",
-    "group": "group groupid groups",
-}
-_PREDICTIONS = ["path", "label", "confidence", "status"]
-_HEADER_WITHIN = 50  # rows
-# Another code page read as Western European gives runs of accents, or symbols inside words.
-_GARBLED = re.compile(
-    r"[^\0-\x7f]{3}|[ÂÃ][¡-¿]|[ƒ†‡ˆ‰‹›˜£¥¦¨¬¯³¹¼¾¿¸¤÷][^\W\d]|[^\W\d][£¥¦¨¬¯¹¼¾¿¸¤÷]"
-)
+_SAMPLE = 200  # rows that tell whether a column holds images
 
 
-class TableRow(NamedTuple):
-    line: int
-    path: str
-    label: str
-    split: str
-    group: str
+@dataclass(frozen=True)
+class Columns:
+    """Positions in a grid's header."""
+
+    path: int
+    label: int | None = None
+    classes: tuple[int, ...] = ()  # a column for each class, in place of `label`
+    split: int | None = None
+    group: int | None = None
+    box: tuple[int, ...] = ()
+    unused: tuple[int, ...] = ()
 
 
-class LabelTable(NamedTuple):
-    location: Location
-    records: list[TableRow]
-    is_predictions: bool
-    has_header: bool
+def choose_columns(grid: Grid, options: ReadingOptions, labels: Labels) -> Columns:
+    """Where two columns could play one part, the error names both, and the option that decides."""
+    free = FreeColumns(grid)
+    if predictions.is_header(grid.header):
+        free.take_all(free.named(_is_predicts_own))
+    path = free.given(options.path_column)
+    label = group = None
+    if labels is not Labels.UNUSED:
+        label = free.given(options.label_column)
+        group = free.given(options.group_column, unless=NO_GROUPS)
+    path = free.take(_path(free)) if path is None else path
+    assert path is not None
+    box = free.take_all(_box(free))
+    if labels is Labels.UNUSED:
+        return Columns(path, box=box, unused=tuple(free.numbers))
+    classes = free.take_all(_class_columns(free, labels) if label is None else ())
+    split = free.take(_split(free))
+    if options.group_column is None:
+        group = free.take(_group(free))
+    if label is None and not classes:
+        label = free.take(_label(free, labels))
+    return Columns(path, label, classes, split, group, box, tuple(free.numbers))
 
 
-class NotATableError(InputError):
-    """A file has no column of images, or none of labels."""
+def _is_predicts_own(name: str) -> bool:
+    own = name.casefold() in (*predictions.COLUMNS[2:], predictions.CHECK)
+    return own or name.startswith(predictions.PROBABILITY)
 
 
-class _Layout(NamedTuple):
-    columns: dict[str, int]
-    header: list[str]  # empty where no row names the columns in words known here
-    width: int
-    first_line: int
-
-
-def read_table(location: Location, *, labelled: bool = True) -> LabelTable:
-    """A table's rows as text. Unless `labelled`, a column of paths is enough."""
-    sheets = Sheets(location)
-    found = []
-    for grid in sheets.grids():
-        top = list(islice(grid, _HEADER_WITHIN))
-        if layout := _named_layout(top, labelled) or _bare_layout(top, labelled):
-            found.append((layout, chain(top, grid)))
+def _path(free: FreeColumns) -> int:
+    """What a column holds counts for more than its name: `id` and `name` may be anything."""
+    rows = free.grid.rows[:: len(free.grid.rows) // _SAMPLE + 1]
+    sample = {i: [cells[i] for _, cells in rows if i < len(cells)] for i in free.numbers}
+    found = [i for i in free.numbers if any(map(is_image_cell, sample[i]))]
+    named = free.among(vocabulary.PATHS)
     if not found:
-        needed = "columns of image paths and labels" if labelled else "column of image paths"
-        raise NotATableError(f"{location} has no {needed}. Start it with the header `path,label`.")
-    if sheets.is_workbook and len(found) > 1:
-        raise InputError(f"{location} has {len(found)} sheets of images. Keep one, or save as CSV.")
-    layout, rows = max(found, key=lambda one: (len(one[0].header), len(one[0].columns)))
-    records = list(_records(location, layout, rows))
-    if sheets.is_legacy_text:
-        _check_code_page(location, records)
-    return LabelTable(location, records, layout.header[:4] == _PREDICTIONS, bool(layout.header))
+        ids = free.named(
+            lambda n: vocabulary.is_path_column(n) and not vocabulary.is_known_column(n)
+        )
+        found = [i for i in named if free.keys[i] not in ("id", "name")] or named or ids[:1]
+        found = found[:1] if len(found) > 1 and free.determines(found[0], found[1]) else found
+    if not found:
+        raise NotATableError(f"{free.grid.name} names no images. Name their column `path`.")
+    # Pixels need no path, and a path and a file name that agree are one choice.
+    found = [i for i in found if not all(isinstance(c, str | None) for c in sample[i])] or found
+    found = [i for i in named if i in found] or found
+    names = {tuple(_file_name(cell) for cell in sample[i]) for i in found}
+    if len(names) > 1 and free.keys[found[0]] != "path":
+        raise free.undecided(found, "images", "path")
+    return found[0]
 
 
-def _key(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.casefold())
+def _file_name(cell: object) -> object:
+    return cell.replace("\\", "/").rpartition("/")[2] if isinstance(cell, str) else id(cell)
 
 
-def _image_columns(rows: list[Row]) -> set[int]:
-    return {i for _, cells in rows for i, c in enumerate(cells) if has_image_suffix(c.strip())}
+def _box(free: FreeColumns) -> tuple[int, ...]:
+    # `bbox_width` comes after a `width`, which is then the photo's.
+    parts = sorted((*vocabulary.box_part(free.grid.header[i])[::-1], i) for i in free.numbers)
+    by_name = {name: number for _, name, number in parts}
+    for names in vocabulary.BOXES:
+        if all(name in by_name for name in names):
+            return tuple(by_name[name] for name in names)
+    if packed := free.among(("bbox", "box", "bboxes", "boxes", "boundingbox")):
+        raise InputError(
+            f"In {free.grid.name}, the numbers in {free.titles(packed[:1])} could be corners or "
+            "sizes. Give them the columns xmin, ymin, xmax, ymax; or x, y, width, height."
+        )
+    return ()
 
 
-def _named_layout(top: list[Row], labelled: bool) -> _Layout | None:
-    for position, (line, cells) in enumerate(top):
-        if _image_columns([(line, cells)]):
-            continue
-        keys = [_key(cell) for cell in cells]
-        named = {
-            role: [keys.index(name) for name in names.split() if name in keys]
-            for role, names in _NAMES.items()
-        }
-        # What a column holds counts for more than its name: `id` and `name` may be anything.
-        if images := _image_columns(top[position + 1 :]) & set(range(len(cells))):
-            unnamed = sorted(images) if len(images) == 1 and named["label"] else []
-            named["path"] = [column for column in named["path"] if column in images] or unnamed
-        columns = {role: found[0] for role, found in named.items() if found}
-        if "path" in columns and columns["path"] != columns.get("label"):
-            if not labelled:
-                return _Layout({"path": columns["path"]}, keys, len(cells), line + 1)
-            if "label" in columns:
-                return _Layout(columns, keys, len(cells), line + 1)
+def _class_columns(free: FreeColumns, labels: Labels) -> list[int]:
+    """Columns of 0 and 1. Flags such as `blurred` are told from classes by their sum."""
+    if free.among(vocabulary.LABELS):
+        return []
+    named = free.named(lambda name: bool(name) and not vocabulary.is_bookkeeping(name))
+    flags = [i for i in named if all(map(is_flag, free.texts(i)))]
+    rows = zip(*(free.grid.column(i) for i in flags), strict=True)
+    counts = [sum(map(is_set, cells)) for cells in rows]
+    is_one_each = 2 * counts.count(1) > len(counts) or (counts.count(0) == 0 and any(counts))
+    is_all = labels is Labels.NEEDED and flags == free.numbers and any(counts)
+    return flags if len(flags) > 1 and (is_one_each or is_all) else []
+
+
+def _split(free: FreeColumns) -> int | None:
+    """By name, or by holding nothing but the names of two splits. A `set` may be anything."""
+    for number in dict.fromkeys(free.among(vocabulary.SPLITS) + free.numbers):
+        key = free.keys[number]
+        if key in vocabulary.SPLITS[:2]:
+            return number
+        if key not in vocabulary.LABELS:
+            splits = {split_name(text) for text in set(free.texts(number)) if text}
+            if any(splits) and (key in vocabulary.SPLITS or (all(splits) and len(splits) > 1)):
+                return number
     return None
 
 
-def _bare_layout(top: list[Row], labelled: bool) -> _Layout | None:
-    """With no header, or one in other words: a column of images and just one other."""
-    body = [row for row in top if _image_columns([row])]
-    images = _image_columns(body)
-    others = {i for _, cells in body for i, cell in enumerate(cells) if cell.strip()} - images
-    if len(images) != 1 or (labelled and len(others) != 1):
-        return None
-    columns = {"path": min(images)} | ({"label": min(others)} if labelled else {})
-    above = [cells for line, cells in top if line < body[0][0]]
-    if labelled and above and len(above[-1]) > columns["label"]:
-        title = _key(above[-1][columns["label"]])
-        if title in _NAMES["split"].split():
+def _group(free: FreeColumns) -> int | None:
+    """Of a patient and their lesions, the patient: that keeps the lesions together too."""
+    if named := free.among(vocabulary.GROUPS):
+        return named[0]
+    found = [i for i in free.named(vocabulary.is_group_column) if any(free.texts(i))]
+    for widest in found:
+        if all(free.determines(other, widest) for other in found):
+            return widest
+    if found:
+        raise free.undecided(found, "group", "group")
+    return None
+
+
+def _label(free: FreeColumns, labels: Labels) -> int | None:
+    sure, weak = free.among(vocabulary.LABELS), free.named(vocabulary.is_weak_label)
+    if sure and free.keys[sure[0]] == "label":  # the manual's own name is no guess
+        return sure[0]
+    found = list(dict.fromkeys(sure + weak))
+    if not sure and (weak or labels is Labels.NEEDED):
+        others = free.named(lambda name: not vocabulary.is_bookkeeping(name))
+        found += [i for i in others if i not in found and (len(others) == 1 or _repeats(free, i))]
+    found = [i for i in found if len(set(free.texts(i))) > 1] or found[:1]
+    if not found:
+        if labels is Labels.OPTIONAL:
             return None
-    return _Layout(columns, [], max(len(cells) for _, cells in body), body[0][0])
-
-
-def _records(location: Location, layout: _Layout, rows: Iterator[Row]) -> Iterator[TableRow]:
-    for column in layout.columns.values():
-        if layout.header and layout.header.count(name := layout.header[column]) > 1 and name:
-            raise InputError(f"{location} has two columns named {name!r}. Remove or rename one.")
-    width = layout.width
-    while layout.header and not layout.header[width - 1] and width > len(layout.columns):
-        width -= 1
-    width = max(width, max(layout.columns.values()) + 1)
-    for line, cells in rows:
-        if line < layout.first_line:
-            continue
-        where = f"{location}, line {line}"
-        cells += [""] * (width - len(cells))
-        value = {role: cells[column] for role, column in layout.columns.items()}
-        if layout.header and _key(value["path"]) == layout.header[layout.columns["path"]] != "":
-            continue  # the header again, where tables were joined
-        if "label" in value and any(cell.strip() for cell in cells[layout.width :]):
-            raise InputError(
-                f"{where} has more cells than the table has columns. Put quotes around a path or "
-                "label that holds the separator, or name the extra column."
-            )
-        if any("\n" in cell.strip() or "\r" in cell.strip() for cell in value.values()):
-            raise InputError(f"{where} has a line break in a cell. Look for an unclosed quote.")
-        if (label := value.get("label", "")).startswith(DATE):
-            raise InputError(
-                f"{where}: the spreadsheet made the label a date, {label.removeprefix(DATE)}. "
-                "Format the column as text, and type it again."
-            )
-        yield TableRow(line, *(unprotect(value.get(role, "")) for role in TableRow._fields[1:]))
-
-
-def _check_code_page(location: Location, records: list[TableRow]) -> None:
-    """Windows' code pages cannot be told apart by their bytes, so the reading is shown."""
-    labels = sorted({name for r in records if not (name := class_name(r.label)).isascii()})
-    if garbled := [label for label in labels if _GARBLED.search(label)]:
-        raise InputError(
-            f"{location} is neither Unicode nor Western European text: one label reads as "
-            f"{garbled[0]!r}. Save it as CSV UTF-8 or as .xlsx."
+        rest = f" If it is one of {free.titles(free.numbers)}, name it with --label-column."
+        raise NotATableError(
+            f"{free.grid.name} has no column of labels.{rest if free.numbers else ''}"
         )
-    if labels:
-        log.warning(
-            "%s is not Unicode, and was read as Windows-1252. If these labels look wrong, save it "
-            "as CSV UTF-8: %s",
-            location,
-            ", ".join(labels[:10]),
-        )
+    if not all(free.determines(i, found[0]) and free.determines(found[0], i) for i in found):
+        raise free.undecided(sorted(found), "label", "label")
+    # They say the same, as a class's number and its name do.
+    return min(found, key=lambda i: all(text.isdigit() for text in free.texts(i) if text))
+
+
+def _repeats(free: FreeColumns, number: int) -> bool:
+    texts = [text for text in free.texts(number) if text]
+    return 1 < len(set(texts)) < len(texts)

@@ -2,22 +2,26 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from PIL import Image
-
 from fewfit.errors import InputError
-from fewfit.images.arrays import as_array, unstack
-from fewfit.images.names import check_spellings, class_name
-from fewfit.images.sources import Location, as_source
-from fewfit.inputs.columns import read_table
-from fewfit.inputs.folders import LAYOUT_HINT, list_folder
+from fewfit.images.names import check_spellings, split_within
+from fewfit.images.sources import Location, as_source, source_name
+from fewfit.inputs.folders import list_folder
 from fewfit.inputs.imageset import ImageSet, Skipped
-from fewfit.inputs.listing import Example, Listing
+from fewfit.inputs.label_files import is_label_file, read_label_file
+from fewfit.inputs.layouts import LAYOUT_HINT
+from fewfit.inputs.listing import Listing, say_what_was_read
+from fewfit.inputs.memory import torch_datasets
+from fewfit.inputs.memory.objects import as_grid, as_splits
+from fewfit.inputs.memory.sequences import list_sequence, texts_for
 from fewfit.inputs.options import AS_FOUND, ReadingOptions
-from fewfit.inputs.scanning import as_folder
-from fewfit.inputs.tables import is_table, list_table
+from fewfit.inputs.records import Grid, Labels, LabelTable
+from fewfit.inputs.rows import read_grid
+from fewfit.inputs.scanning import Scanner, as_folder
+from fewfit.inputs.tables import NoLabelsError, list_table, locate_records
+from fewfit.progress import log
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def read_labelled(
     groups: Iterable[Any] | None = None,
     options: ReadingOptions = AS_FOUND,
 ) -> LabelledData:
-    """Read a folder, a table or a zip; or a sequence or array of images with their labels."""
+    """Read a folder, a label file or a zip; a frame or a data set; or images with their labels."""
     is_path = isinstance(data, str | os.PathLike | Location)
     location = as_source(data, options.encoding) if is_path else None
     if isinstance(location, Location):
@@ -59,76 +63,84 @@ def read_labelled(
                 f"{location} is one path, and brings its own labels and groups. "
                 "Pass `labels` and `groups` only with a list of images."
             )
-        listing, where = _list_location(location), str(location)
+        listing, where = _list_location(location, options), str(location)
     else:
-        listing, where = _list_sequence(data, labels, groups), "the given labels"
+        listing, where = _list_object(data, labels, groups, options), "the given labels"
     check_spellings((example.label for example in listing.examples), where)
-    examples = listing.with_copies_grouped().examples
+    for table in listing.tables:
+        say_what_was_read(table)
+    if not any(table.columns for table in listing.tables) and options.names_columns:
+        listing.notes.append(f"The columns that were named are not used: {where} has no table.")
+    for note in listing.notes:
+        log.warning("%s", note)
+    examples = listing.grouped()
     train, val, test = (
         ImageSet(*zip(*(e[:3] for e in examples if e.split == split), strict=True))
         for split in ("train", "val", "test")
     )
-    return LabelledData(train, val or None, test or None, tuple(listing.skipped))
+    return LabelledData(
+        train,
+        val or None,
+        test or None,
+        tuple(listing.skipped),
+        tuple(table.summary() for table in listing.tables),
+        {source_name(e.source): e.guess for e in examples if e.guess is not False},
+    )
 
 
-def _list_location(location: Location) -> Listing:
-    listing = Listing()
-    if folder := as_folder(location):
-        list_folder(folder, listing)
-    elif not location.is_file():
+def _list_location(location: Location, options: ReadingOptions) -> Listing:
+    if folder := as_folder(location, options.encoding):
+        return list_folder(folder, options)
+    if not location.is_file():
         raise InputError(f"{location} does not exist. Check the path.")
-    elif is_table(location) or location.name.lower().endswith(".txt"):
-        list_table(read_table(location), listing)
-    else:
+    if not is_label_file(location.name):
         raise InputError(
-            f"{location} is not a folder, a .zip, or a .csv, .tsv or .xlsx table. {LAYOUT_HINT}"
+            f"{location} is not a folder, a zip, a table or annotations. {LAYOUT_HINT}"
         )
-    if not listing.examples:
-        fault = "has images but no class folders" if listing.skipped else "has no images"
-        raise InputError(f"{location} {fault}. {LAYOUT_HINT}")
-    return listing
+    scanner = Scanner()
+    return _list_table(read_label_file(location, scanner, options, Labels.NEEDED), scanner, options)
 
 
-def _list_sequence(
-    data: Any, labels: Iterable[Any] | None, groups: Iterable[Any] | None
+def _list_table(
+    table: LabelTable, scanner: Scanner, options: ReadingOptions, split: str = "train"
 ) -> Listing:
-    if isinstance(data, bytes | Image.Image | Mapping) or not isinstance(data, Iterable):
-        raise InputError(
-            f"A {type(data).__name__} is not labelled data. Give a folder, a table, a zip, "
-            "or a list of images with `labels`."
-        )
-    if labels is None:
-        raise InputError("A list or array of images needs `labels`, one for each image.")
-    names = _texts(labels, "labels")
-    images = unstack(data, len(names)) if hasattr(data, "__array__") else list(data)
-    declared = [None] * len(images) if groups is None else _texts(groups, "groups")
-    for role, values in (("labels", names), ("groups", declared)):
-        if len(values) != len(images):
+    return list_table(table, locate_records(table, scanner, options.encoding), split)
+
+
+def _list_object(
+    data: Any, labels: Any, groups: Any, options: ReadingOptions, split: str = "train"
+) -> Listing:
+    if parts := as_splits(data):
+        listing = Listing()
+        for name, part in parts.items():
+            if (own := split_within(name)) is None:
+                listing.skipped.append(Skipped(name, "not called train, validation or test"))
+                continue
+            try:
+                listing.extend(_list_object(part, labels, groups, options, own))
+            except NoLabelsError:
+                listing.skipped.append(Skipped(name, "has no labels"))
+        if not listing.examples:
             raise InputError(
-                f"There are {len(images)} images but {len(values)} {role}. Give one for each image."
+                f"No split of {', '.join(parts)} can be learnt from. Give one of them."
             )
-    if not images:
-        raise InputError("The list holds no images. Give at least one for each class.")
-    listing = Listing()
-    for position, (image, name, group) in enumerate(zip(images, names, declared, strict=True)):
-        if name is None:
-            raise InputError(f"The image at index {position} has no label. Label it or remove it.")
-        listing.examples.append(Example(as_source(image), name, group))
-    return listing
+        return listing
+    if (grid := as_grid(data)) is not None:
+        for role, values in (("label", labels), ("group", groups)):
+            if values is not None:
+                grid, name = _with_column(grid, role, values)
+                options = replace(options, **{f"{role}_column": name})
+        return _list_table(read_grid(grid, options, Labels.NEEDED), Scanner(), options, split)
+    if torch_datasets.is_torch_dataset(data):
+        labels = torch_datasets.labels_of(data) if labels is None else labels
+        data = torch_datasets.images_of(data)
+    return list_sequence(data, labels, groups, split)
 
 
-def _texts(values: Any, role: str) -> list[str | None]:
-    """Each value as a name; None for None, NaN and blanks."""
-    if hasattr(values, "__array__"):
-        array = as_array(values)
-        values = (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
-    if isinstance(values, str | bytes | Mapping | set) or not isinstance(values, Iterable):
-        raise InputError(f"`{role}` must be a list with one value for each image.")
-    texts = []
-    for value in values:
-        value = as_array(value).tolist() if hasattr(value, "__array__") else value
-        if isinstance(value, list | tuple | set):
-            raise InputError(f"`{role}` holds {value!r}. Give a single value for each image.")
-        missing = value is None or str(value) == "<NA>" or value != value
-        texts.append(None if missing else class_name(value) or None)
-    return texts
+def _with_column(grid: Grid, role: str, values: Any) -> tuple[Grid, str]:
+    """`labels` or `groups` beside a frame: the name of a column, or a value for each row."""
+    if isinstance(values, str):
+        return grid, values
+    texts, name = texts_for(len(grid.rows), values, f"{role}s"), f"the given {role}s"
+    rows = [(place, [*cells, text]) for (place, cells), text in zip(grid.rows, texts, strict=True)]
+    return replace(grid, header=[*grid.header, name], rows=rows), name

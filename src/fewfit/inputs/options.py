@@ -24,5 +24,10 @@ class ReadingOptions:
                 f"Unknown encoding {self.encoding!r}. Give one such as utf-8, cp1251 or gbk."
             ) from error
 
+    @property
+    def names_columns(self) -> bool:
+        groups = self.group_column not in (None, NO_GROUPS)
+        return bool(self.label_column or self.path_column or groups)
+
 
 AS_FOUND = ReadingOptions()

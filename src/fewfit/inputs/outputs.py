@@ -6,6 +6,7 @@ from typing import Literal
 
 from fewfit.errors import UnreadableImageError
 from fewfit.images.sources import Location, open_binary, reading
+from fewfit.inputs.predictions import is_header
 
 OutputKind = Literal[
     "model",
@@ -60,7 +61,5 @@ def _start(file: Location) -> bytes | None:
 def _starts_predictions(start: bytes) -> bool:
     lines = start.decode("utf-8-sig", "replace").splitlines()[:1]
     return any(
-        cells[:4] == ["path", "label", "confidence", "status"]
-        for delimiter in ",;\t"
-        for cells in csv.reader(lines, delimiter=delimiter)
+        is_header(cells) for delimiter in ",;\t" for cells in csv.reader(lines, delimiter=delimiter)
     )

@@ -1,55 +1,115 @@
-"""Listing folders, on disk or in a zip, without the clutter that systems and fewfit leave."""
+"""Listing folders, on disk or in a zip, with a reason for all that is passed over."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from fewfit.errors import InputError, UnreadableImageError
-from fewfit.images.archives import ArchiveMember, open_archive
+from fewfit.files import is_litter
+from fewfit.images.archives import ArchiveMember, check_depth, open_archive
 from fewfit.images.formats import PREFIX_BYTES, format_of, has_image_suffix
-from fewfit.images.sources import Location, open_binary, reading
+from fewfit.images.sources import Location, open_binary, reading, source_name
+from fewfit.inputs.imageset import Skipped
+from fewfit.inputs.outputs import output_kind
 
-_CLUTTER = {
-    "$recycle.bin",
-    "@eadir",
-    "__macosx",
-    "__pycache__",
-    "desktop.ini",
-    "lost+found",
-    "system volume information",
-    "thumbs.db",
-}
-# The files by which a model, a run and a comparison are known.
-_OUTPUT_MARKS = ({"model.json"}, {"run.json"}, {"results.csv", "report.html"})
+# What programs keep for themselves. Nobody misses it, so it is not listed.
+_HOUSEKEEPING = re.compile(
+    r"\$recycle\.bin|lost\+found|system volume information|__pycache__|\.ipynb_checkpoints"
+    r"|\.git.*|\.trash.*|~\$.*|\.~lock\..*|\.(.*\.)?fewfit-.*",
+    re.IGNORECASE,
+)
+_SIDECARS = (".txt", ".xml", ".json")  # there may be one for each image: too many to look into
+_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
 
 
 class Entries(NamedTuple):
+    """What lies directly in a folder, sorted. A name takes a fraction of a path's memory."""
+
     folders: list[Location]
-    files: list[Location]
+    names: list[str]  # of files
+    left_out: list[Skipped]
 
 
-def as_folder(location: Location) -> Location | None:
+class Scanner:
+    """Lists each folder once."""
+
+    def __init__(self) -> None:
+        self._remember = True
+        self._entries: dict[Location, Entries] = {}
+
+    def entries(self, folder: Location) -> Entries:
+        if folder not in self._entries:
+            if not self._remember:
+                self._entries.clear()
+            self._entries[folder] = _entries(folder)
+        return self._entries[folder]
+
+    def forget(self) -> None:
+        """From now on, hold one folder at a time."""
+        self._remember = False
+
+    def files(self, folder: Location, *suffixes: str) -> list[Location]:
+        """The files directly in a folder whose names end in one of these, in any case."""
+        names = self.entries(folder).names
+        return [folder / name for name in names if name.lower().endswith(suffixes)]
+
+    def folders(self, top: Location, root: Location | None = None) -> Iterator[Location]:
+        """A folder and all below it, each before its subfolders.
+
+        Links are followed, except to a folder that a scan of `root` reaches by its own name.
+        """
+        real_root = _real(root or top)
+        pending, seen = [(top, _real(top), 0)], set()
+        while pending:
+            folder, real, depth = pending.pop()
+            if depth and isinstance(folder, Path) and folder.is_symlink():
+                real = folder.resolve()
+                if _overlap(real, real_root):
+                    continue
+            if real in seen:
+                continue
+            seen.add(real)
+            check_depth(root or top, depth)
+            yield folder
+            below = self.entries(folder).folders
+            pending += [(child, real / child.name, depth + 1) for child in reversed(below)]
+
+    def images(self, top: Location, root: Location | None = None) -> Iterator[Location]:
+        """Images to any depth, a folder's own before its subfolders'."""
+        for folder in self.folders(top, root):
+            yield from filter(is_image, (folder / name for name in self.entries(folder).names))
+
+
+def as_folder(location: Location, encoding: str | None = None) -> Location | None:
     """The folder that a location stands for, a zip's top included; None if it is not one."""
     if isinstance(location, ArchiveMember):
-        return location if location.member in open_archive(location.archive).children else None
+        folders = open_archive(location.archive, location.encoding).children
+        return location if location.member in folders else None
     if os.path.isdir(location):  # noqa: PTH112 (Path's raises on a name that is too long)
         return location
     if location.suffix.lower() == ".zip" and location.is_file():
-        return ArchiveMember(location, "")
+        return ArchiveMember(location, "", encoding)
     return None
 
 
-def entries(folder: Location) -> Entries:
-    """What lies directly in a folder, sorted by name."""
-    folders, names = _listed(folder)
-    return Entries(folders, [folder / name for name in names])
+def above(folder: Location) -> Location:
+    """The folder that holds this one, which for `.` is not its `parent`."""
+    return folder / ".." if folder.name in ("", "..") else folder.parent
+
+
+def own_name(folder: Location) -> str:
+    """A folder's name, also where it is given as `.`."""
+    return folder.name if folder.name not in ("", "..") else _real(folder).name
 
 
 def is_image(file: Location) -> bool:
     """Whether the name or else the first bytes are an image's. It may still be unreadable."""
-    if has_image_suffix(file.name):
+    if has_image_suffix(name := file.name):
         return True
+    if name.lower().endswith(_SIDECARS):
+        return False
     try:
         with reading(), open_binary(file) as stream:
             return format_of(stream.read(PREFIX_BYTES)) is not None
@@ -57,25 +117,20 @@ def is_image(file: Location) -> bool:
         return False
 
 
-def walk(folder: Location, root: Location | None = None) -> Iterator[Location]:
-    """Images to any depth, a folder's own before its subfolders'.
+def not_an_image(file: Location) -> Skipped:
+    """A file that is left out, with the best reason that its name and start give."""
+    name = file.name.lower()
+    if name.endswith(_ARCHIVES):
+        reason = "an archive, which is read only when it is given by name"
+    elif not name.endswith(_SIDECARS) and (kind := output_kind(file)):
+        reason = f"fewfit's own {kind}"
+    else:
+        reason = "not an image"
+    return Skipped(source_name(file), reason)
 
-    Links are followed, except to a folder that a scan of `root` reaches by its own name.
-    """
-    top = root or folder
-    real_top = top.resolve() if isinstance(top, Path) else Path()
-    pending, seen = [folder], set()
-    while pending:
-        current = pending.pop()
-        if isinstance(current, Path):
-            real = current.resolve()
-            detour = current is not folder and current.is_symlink() and _overlap(real, real_top)
-            if detour or real in seen:
-                continue
-            seen.add(real)
-        folders, names = _listed(current)
-        yield from filter(is_image, (current / name for name in names))
-        pending += reversed(folders)
+
+def _real(folder: Location) -> Path:
+    return folder.resolve() if isinstance(folder, Path) else Path(folder.member)
 
 
 def _overlap(target: Path, top: Path) -> bool:
@@ -84,39 +139,45 @@ def _overlap(target: Path, top: Path) -> bool:
     return top.is_relative_to(target)
 
 
-def _is_output(folder: Location) -> bool:
-    # os.path answers False for a folder that may not be read; listing it then gives the message.
-    holds = os.path.isfile if isinstance(folder, Path) else ArchiveMember.is_file
-    return any(all(holds(folder / name) for name in marks) for marks in _OUTPUT_MARKS)  # type: ignore[arg-type]
+def _entries(folder: Location) -> Entries:
+    found = Entries([], [], [])
+    for name, is_folder in sorted(_scan(folder)):
+        if _HOUSEKEEPING.fullmatch(name) or is_litter(name):
+            continue
+        if name.startswith("."):
+            reason = "hidden: its name starts with a dot"
+        elif not is_folder:
+            found.names.append(name)
+            continue
+        elif _leads_back(folder / name):
+            reason = "a link to a folder that holds it"
+        elif kind := output_kind(folder / name):
+            reason = f"fewfit's own {kind}"
+        else:
+            found.folders.append(folder / name)
+            continue
+        found.left_out.append(Skipped(source_name(folder / name), reason))
+    return found
 
 
-def _listed(folder: Location) -> tuple[list[Location], list[str]]:
-    """Subfolders, and the names of files: a name takes a fraction of a path's memory."""
-    folders: list[str] = []
-    files: list[str] = []
-    for name, is_folder in _scan(folder):
-        if not (name.startswith((".", "~$")) or name.lower() in _CLUTTER):
-            (folders if is_folder else files).append(name)
-    files.sort()
-    return [folder / name for name in sorted(folders) if not _is_output(folder / name)], files
+def _leads_back(folder: Location) -> bool:
+    if not isinstance(folder, Path) or not os.path.islink(folder):  # noqa: PTH114
+        return False
+    return folder.parent.resolve().is_relative_to(folder.resolve())
 
 
 def _scan(folder: Location) -> Iterator[tuple[str, bool]]:
     """Each name in a folder, and whether it is a folder."""
     if isinstance(folder, ArchiveMember):
-        archive = open_archive(folder.archive)
+        archive = open_archive(folder.archive, folder.encoding)
         for member in archive.children.get(folder.member, ()):
             yield member.rpartition("/")[2], member not in archive.files
         return
     try:
         with os.scandir(folder) as scan:
             for entry in scan:
-                if not entry.is_symlink():
-                    yield entry.name, entry.is_dir()
-                elif not os.path.isdir(entry):  # noqa: PTH112
-                    yield entry.name, False
-                elif not folder.resolve().is_relative_to(Path(entry).resolve()):
-                    yield entry.name, True
+                # os.path answers False for a link that leads round in a circle.
+                yield entry.name, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
     except OSError as error:
         raise InputError(
             f"Cannot list {folder}: {error.strerror}. Make it readable, or move it out of the data."

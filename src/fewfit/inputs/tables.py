@@ -1,128 +1,182 @@
-"""From a label table's rows to the images that they name."""
+"""From a table's records to the images that they stand for."""
 
 import os
 import unicodedata
 from collections import defaultdict
-from contextlib import suppress
-from pathlib import Path
+from itertools import takewhile
+from pathlib import PurePath
+from typing import NamedTuple
 
-from fewfit.errors import InputError
+from fewfit.errors import InputError, UnreadableImageError
+from fewfit.images.boxes import Photo, photo_of
+from fewfit.images.decode import upright_size
 from fewfit.images.names import class_name, split_name
-from fewfit.images.sources import Location, locate
-from fewfit.inputs.columns import LabelTable, TableRow
-from fewfit.inputs.listing import Example, Listing
-from fewfit.inputs.scanning import entries
-from fewfit.progress import log
+from fewfit.images.sources import Source, as_source, source_name, split_fragment
+from fewfit.inputs.imageset import Skipped
+from fewfit.inputs.listing import Example, Listing, key_of
+from fewfit.inputs.locating import find_files
+from fewfit.inputs.records import SEVERAL_LABELS, LabelTable, Record
+from fewfit.inputs.scanning import Scanner
 
-_BASE_SAMPLE = 200  # rows by which the folder that paths start from is chosen
-
-
-def is_table(file: Location) -> bool:
-    """Whether a file's name is that of a table."""
-    return file.name.lower().endswith((".csv", ".tsv", ".xlsx"))
+NO_FILE = "no such file"
 
 
-def locate_rows(table: LabelTable) -> list[tuple[TableRow, Location, bool]]:
-    """Each row that has a path, with the file that it names and whether that exists."""
-    records = [record for record in table.records if record.path.strip()]
-    base = _base(table, records[:: len(records) // _BASE_SAMPLE + 1])
-    return [(record, *_find(base, record.path)) for record in records]
+class NoLabelsError(InputError):
+    """A table has a column of labels, but nothing in it can be used."""
 
 
-def list_table(table: LabelTable, listing: Listing, split: str = "train") -> None:
-    """Add a table's images to a listing. `split` is for rows that give none."""
-    where, rows = table.location, locate_rows(table)
-    if not any(exists for _, _, exists in rows):
-        first_row = f" Line {rows[0][0].line} would be {rows[0][1]}." if rows else ""
-        raise InputError(
-            f"{where} names no file that exists.{first_row} Give paths relative to the table."
-        )
+class Located(NamedTuple):
+    record: Record
+    source: Source | None  # None for a record with no path
+    fault: str  # why the image cannot be had
+
+
+def locate_records(table: LabelTable, scanner: Scanner, encoding: str | None) -> list[Located]:
+    """Each record with its image, or with the box that it cuts from it."""
+    typed = [r for r in table.records if isinstance(r.image, str) and r.image.strip()]
+    paths = {split_fragment(r.image)[0]: split_name(r.split) for r in typed}
+    found, base = find_files(table, paths, scanner, encoding)
+    if aliases := {r.alias: split_name(r.split) for r in typed if r.alias and r.image not in found}:
+        found = find_files(table, aliases, scanner, encoding)[0] | found
+    sizes: dict[object, tuple[int, int]] = {}
+    located = []
     for record in table.records:
-        if record.label.strip() and not record.path.strip():
-            listing.skip(where, f"line {record.line} has a label but no path")
-    seen: dict[str, tuple[int, Example]] = {}
-    # Paths that start with train/ and test/ say as much as a split column does.
-    path_splits = {_path_split(record) for record, _, exists in rows if exists}
-    by_path = len(path_splits) > 1 and None not in path_splits
-    for record, file, exists in rows:
-        label, group = class_name(record.label), class_name(record.group) or None
-        if not exists or not label:
-            fault = "has no label" if exists else "no such file"
-            listing.skip(file, f"{fault} (line {record.line} of {where.name})")
+        if not isinstance(record.image, str):
+            source = as_source(record.image)
+        elif not record.image.strip():
+            located.append(Located(record, None, "has no path"))
             continue
-        own_split = _split(table, record) or (_path_split(record) if by_path else None)
-        example = Example(file, label, group, own_split or split)
-        line, first = seen.setdefault(os.path.abspath(str(file)), (record.line, example))  # noqa: PTH100
-        for role in ("label", "split", "group"):
-            if getattr(first, role) != getattr(example, role):
-                raise InputError(
-                    f"{where} lists {record.path} twice: with the {role} {getattr(first, role)!r} "
-                    f"on line {line}, and {getattr(example, role)!r} on line {record.line}. "
-                    "Remove one of the lines."
-                )
+        else:
+            path, part = split_fragment(record.image)
+            if (file := found.get(path) or found.get(record.alias)) is None:
+                missing = base / path.strip().replace("\\", "/")
+                located.append(Located(record, part(missing), NO_FILE))
+                continue
+            source = part(file)
+        try:
+            if record.extent:
+                photo = photo_of(source)
+                source = record.extent.in_photo(photo, _size(photo, sizes))
+            located.append(Located(record, source, ""))
+        except UnreadableImageError as error:
+            located.append(Located(record, source, str(error)))
+    return located
+
+
+def _size(photo: Photo, sizes: dict[object, tuple[int, int]]) -> tuple[int, int]:
+    if (key := key_of(photo)) not in sizes:
+        sizes[key] = upright_size(photo)
+    return sizes[key]
+
+
+def faults_of(table: LabelTable, rows: list[Located]) -> list[Skipped]:
+    """The records that cannot be used."""
+    faults = []
+    for record, source, fault in rows:
+        if source is None and (record.fault or record.label.strip()):
+            reason = f": {record.fault}" if record.fault else " has a label but no path"
+            faults.append(Skipped(table.name, record.place + reason))
+        elif source is not None and (fault := fault or record.fault):
+            faults.append(Skipped(source_name(source), f"{fault} ({_place(table, record)})"))
+    return faults
+
+
+def _place(table: LabelTable, record: Record) -> str:
+    if table.location is None or table.is_folder or table.format == "Pascal VOC":
+        return record.place
+    return f"{record.place} of {table.location.name}"
+
+
+def list_table(table: LabelTable, rows: list[Located], split: str = "train") -> Listing:
+    """A table's labelled images. `split` is for rows that give none."""
+    _check_usable(table, rows)
+    listing = Listing(skipped=faults_of(table, rows), tables=[table])
+    seen: dict[object, tuple[Record, Example]] = {}
+    for (record, source, fault), own_split in zip(rows, splits_of(table, rows), strict=True):
+        label, group = class_name(record.label), class_name(record.group) or None
+        if source is None or fault or record.fault:
+            continue
+        if not label:
+            listing.skip(source, f"has no label ({_place(table, record)})")
+        else:
+            example = Example(source, label, group, own_split or split, record.guess)
+            _check_agree(table, seen.setdefault(key_of(source), (record, example)), record, example)
     if not seen:
-        raise InputError(f"No image in {where} has a label. Fill in the label column.")
-    listing.examples += [example for _, example in seen.values()]
-    _note_merged_spellings(table)
-
-
-def _split(table: LabelTable, record: TableRow) -> str | None:
-    split = split_name(record.split)
-    if record.split.strip() and not split:
-        raise InputError(
-            f"{table.location}, line {record.line}: the split {record.split!r} is not train, val "
-            "or test. Correct it, or rename the column."
+        fault = (
+            f" {listing.skipped[0].path} {listing.skipped[0].reason}." if listing.skipped else ""
         )
-    return split
+        raise NoLabelsError(f"No image in {table.name} has a label that can be used.{fault}")
+    listing.examples += [example for _, example in seen.values()]
+    listing.notes += _merged_spellings(table)
+    return listing
 
 
-def _path_split(record: TableRow) -> str | None:
-    folders = record.path.replace("\\", "/").removeprefix("./").split("/")[:-1]
-    return split_name(folders[0]) if folders else None
+def splits_of(table: LabelTable, rows: list[Located]) -> list[str | None]:
+    """Folders called `train` and `test` say as much as a split column does."""
+    names = [
+        source_name(photo_of(s)) if s is not None and not fault else "" for _, s, fault in rows
+    ]
+    folders = {os.path.dirname(name) for name in names if name}  # noqa: PTH120 (a Path is slower)
+    parts = {folder: PurePath(folder).parts for folder in folders}
+    levels = zip(*parts.values(), strict=False)
+    common = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+    by_folder = {f: next(filter(None, map(split_name, p[common:])), None) for f, p in parts.items()}
+    if None in by_folder.values() or len(set(by_folder.values())) < 2:
+        by_folder = {}
+    given = {text: split_name(text) for text in {row.record.split for row in rows}}
+    for record, _, _ in rows:
+        if record.split.strip() and not given[record.split]:
+            raise InputError(
+                f"{table.name}, {record.place}: the split {record.split!r} is not train, val "
+                "or test. Correct it, or rename the column."
+            )
+    return [
+        given[row.record.split] or by_folder.get(os.path.dirname(name))  # noqa: PTH120
+        for row, name in zip(rows, names, strict=True)
+    ]
 
 
-def _note_merged_spellings(table: LabelTable) -> None:
+def names_no_file(rows: list[Located]) -> bool:
+    return all(row.source is None or row.fault == NO_FILE for row in rows)
+
+
+def _check_usable(table: LabelTable, rows: list[Located]) -> None:
+    if names_no_file(rows):
+        named = [row for row in rows if row.source is not None][:1]
+        first = "".join(
+            f" {r.place.capitalize()} would be {source_name(s or b'')}." for r, s, _ in named
+        )
+        raise InputError(
+            f"{table.name} names no file that exists.{first} Put the images beside it or in a "
+            "folder below it, or give paths relative to it."
+        )
+    several = [record for record, _, _ in rows if record.fault.startswith(SEVERAL_LABELS)]
+    if 2 * len(several) > len(rows):
+        raise InputError(
+            f"In {table.name}, most images have several labels ({several[0].place} "
+            f"{several[0].fault}). An image gets one class: keep one label for each."
+        )
+
+
+def _check_agree(
+    table: LabelTable, first: tuple[Record, Example], record: Record, example: Example
+) -> None:
+    for role in ("label", "split", "group"):
+        if (earlier := getattr(first[1], role)) != (later := getattr(example, role)):
+            raise InputError(
+                f"{table.name} lists {source_name(example.source) or 'an image'} twice: with the "
+                f"{role} {earlier!r} on {first[0].place}, and {later!r} on {record.place}. "
+                "Remove one of them."
+            )
+
+
+def _merged_spellings(table: LabelTable) -> list[str]:
     typed = defaultdict(set)
     for label in {record.label for record in table.records}:
         typed[class_name(label)].add(unicodedata.normalize("NFC", label))
-    for name, spellings in sorted(typed.items()):
-        if name and len(spellings) > 1:
-            shown = " and ".join(map(repr, sorted(spellings)))
-            log.warning("In %s, %s differ only in spaces and are one class.", table.location, shown)
-
-
-def _base(table: LabelTable, sample: list[TableRow]) -> Location:
-    """The one folder from which the paths start. Row by row, namesakes could be mixed up."""
-    home = table.location.parent
-
-    def hits(base: Location) -> int:
-        return sum(_find(base, record.path)[1] for record in sample)
-
-    # Predictions give paths from where the command ran.
-    usual = [Path(), home] if table.is_predictions and isinstance(home, Path) else [home]
-    best = max(usual, key=hits)
-    if hits(best) or not sample:
-        return best
-    below = {folder: count for folder in entries(home).folders if (count := hits(folder))}
-    namesakes = [f for f in below if f.name.lower() == Path(table.location.name).stem.lower()]
-    if len(below) > 1 and not namesakes:
-        first, second, *_ = below
-        raise InputError(
-            f"The files in {table.location} could be those in {first} or in {second}. "
-            "Give paths relative to the table."
-        )
-    outside = [Path()] if isinstance(home, Path) and hits(Path()) else []
-    return [*namesakes, *below, *outside, home][0]
-
-
-def _find(base: Location, typed: str) -> tuple[Location, bool]:
-    """A path as it may have been typed on another system, and whether it exists."""
-    plain = typed.strip().replace("\\", "/")
-    composed = (unicodedata.normalize(form, plain) for form in ("NFC", "NFD"))
-    for spelling in dict.fromkeys([typed, plain, *composed]):
-        file = base / spelling
-        with suppress(OSError):
-            file = locate(file) if isinstance(file, Path) else file
-            if file.is_file():
-                return file, True
-    return base / plain, False
+    return [
+        f"In {table.name}, {' and '.join(map(repr, sorted(spellings)))} differ only in spaces "
+        "and are one class."
+        for name, spellings in sorted(typed.items())
+        if name and len(spellings) > 1
+    ]

@@ -1,0 +1,72 @@
+"""What a table's cell means: an image, a flag, one label or several."""
+
+import ast
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from fewfit.images.stored import StoredImage
+from fewfit.inputs.records import text_of
+from fewfit.inputs.vocabulary import names_image
+
+_SET = {"1", "1.0", "1.00", "1,0", "true", "yes", "x"}
+_UNSET = {"", "0", "0.0", "0.00", "0,0", "false", "no"}
+_LONGEST_LITERAL = 1000  # characters; Python's parser is not made for more
+
+
+def is_image_cell(cell: Any) -> bool:
+    if isinstance(cell, dict):
+        return "bytes" in cell or "path" in cell
+    if isinstance(cell, np.ndarray):
+        return cell.ndim > 1
+    return isinstance(cell, bytes | os.PathLike | Image.Image | StoredImage) or names_image(cell)
+
+
+def is_flag(text: str) -> bool:
+    return text.lower() in _SET or text.lower() in _UNSET
+
+
+def is_set(cell: Any) -> bool:
+    return text_of(cell).strip().lower() in _SET
+
+
+def unpacked(cell: Any) -> Any:
+    """A list or an object, also where JSON or pandas has written it as text; else the cell."""
+    if isinstance(cell, np.ndarray | tuple | set):
+        return list(cell)
+    if isinstance(cell, str) and cell[:1] + cell[-1:] in ("[]", "{}"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+        if len(cell) < _LONGEST_LITERAL:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return unpacked(ast.literal_eval(cell.replace("' '", "', '")))
+    return cell
+
+
+def joined_labels(labels: Iterable[str], is_plural: bool) -> set[str]:
+    """Those of a column's labels that are several in one cell, to judge by the others.
+
+    `cat;dog` is, if `cat` is found elsewhere. `red fox` or `fox, red` is only if both words are
+    classes themselves, or if a column of `tags` has more combinations than words.
+    """
+    distinct = {label.strip() for label in labels}
+    joined = set()
+    for separator in (r"[;|]", r"[,+&/]", r"\s"):
+        parts = {
+            label: {p.strip() for p in re.split(separator, label)} - {""} for label in distinct
+        }
+        uses = Counter(part for each in parts.values() for part in each)
+        is_list = separator == r"[;|]" or (is_plural and len(distinct) > len(uses))
+        for label, each in parts.items():
+            if len(each) > 1 and (
+                each <= distinct or (is_list and max(map(uses.__getitem__, each)) > 1)
+            ):
+                joined.add(label)
+    return joined
