@@ -136,7 +136,9 @@ class _FolderReader:
         self, listing: Listing, tables: list[Read], aside: Listing, split: str | None
     ) -> Listing | None:
         """The class folders with their tables' corrections; None if a table has other classes."""
-        examples, used, idle = listing.examples, [], []
+        examples = listing.examples
+        used: list[Read] = []
+        idle: list[Read] = []
         are_splits = not split and len({named_split(table) for table, _ in tables} - {None}) > 1
         for table, rows in tables:
             new = amended(examples, table, rows, named_split(table) if are_splits else None)

@@ -137,7 +137,8 @@ def _extents(grid: Grid, columns: Columns) -> Iterator[Extent | None]:
     frame = None if any(number(cell) > 1.5 for cells in rows for cell in cells) else FRACTIONS
     for cells in rows:
         is_given = any(text_of(cell).strip() for cell in cells)
-        yield make(*map(number, cells), frame) if is_given else None  # type: ignore[operator]
+        first, second, third, fourth = map(number, cells)
+        yield make(first, second, third, fourth, frame) if is_given else None
 
 
 def _check_code_page(grid: Grid, records: list[Record]) -> None:

@@ -37,7 +37,9 @@ def locate_records(table: LabelTable, scanner: Scanner, encoding: str | None) ->
     paths = {split_fragment(r.image)[0]: split_name(r.split) for r in typed}
     found, base = find_files(table, paths, scanner, encoding)
     if aliases := {r.alias: split_name(r.split) for r in typed if r.alias and r.image not in found}:
-        found = find_files(table, aliases, scanner, encoding)[0] | found
+        taken = set(found.values())  # a stale alias may be another photo's name by now
+        others = find_files(table, aliases, scanner, encoding)[0]
+        found = {name: file for name, file in others.items() if file not in taken} | found
     sizes: dict[object, tuple[int, int]] = {}
     located = []
     for record in table.records:
