@@ -150,6 +150,6 @@ def test_copies_share_the_weight_of_one_image():
 
 def test_a_cross_validated_interval_allows_upward_for_the_images_that_folds_lacked():
     few, many = (cross_validated(0.9, 100, shots) for shots in (2, 50))
-    assert few.low == many.low < wilson(0.9, 100).low
+    assert few.low == many.low == wilson(0.9, 100).low
     assert 1 > few.high > many.high > wilson(0.9, 100).high
     assert cross_validated(1, 10, 5).high == 1

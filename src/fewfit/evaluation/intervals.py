@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Z95 = 1.959964
-# Folds share their training images, so their errors go together: an image held out from them
-# tells less than an independent one would.
-_FOLD_WORTH = 0.7
+# Folds share their training images, so their errors go together, and they err on the low side. For
+# the upper limit a held-out image counts for this much. Over 600 draws of 2 to 10 images a class,
+# the truth was hardly ever under Wilson's lower limit, and often over his upper one.
+_FOLD_WORTH = 0.55
 
 
 @dataclass(frozen=True)
@@ -65,22 +66,20 @@ def _lowest_mean(recalls: np.ndarray, counts: np.ndarray) -> float:
 
 def cross_validated(accuracy: float, count: float, shots: float) -> Estimate:
     """The interval for a model of `count` images, `shots` a class, from its folds' accuracy."""
-    return _with_one_more(wilson(accuracy, _FOLD_WORTH * count), shots)
+    high = wilson(accuracy, _FOLD_WORTH * count).high
+    return replace(wilson(accuracy, count), high=_with_one_more(high, shots))
 
 
 def cross_validated_mean_recall(recalls: np.ndarray, counts: np.ndarray) -> Estimate:
+    high = mean_recall(recalls, _FOLD_WORTH * counts).high
     shots = len(counts) / float((1 / counts).sum())
-    return _with_one_more(mean_recall(recalls, _FOLD_WORTH * counts), shots)
+    return replace(mean_recall(recalls, counts), high=_with_one_more(high, shots))
 
 
-def _with_one_more(folds: Estimate, shots: float) -> Estimate:
-    """The model has more images than any fold had.
-
-    The odds of a right answer grow about as the images of a class do, so the upper limit allows
-    for one more.
-    """
-    right = folds.high * (shots + 1) / shots
-    return replace(folds, high=right / (right + (1 - folds.high)))
+def _with_one_more(accuracy: float, shots: float) -> float:
+    """Every fold lacked an image of each class, and the odds of being right grow as images do."""
+    right = accuracy * (shots / (shots - 1) if shots > 2 else 2)
+    return right / (right + (1 - accuracy))
 
 
 def independent_count(groups: np.ndarray) -> float:
