@@ -51,9 +51,10 @@ def test_the_command_writes_a_picture_for_each_readable_image(cli, tiny_model, t
     rows = cli(*command, "--json").json["explanations"]
     assert [row["map"] for row in rows] == [None, "002-same-as-red.png", "003-same-as-blue.png"]
     with Image.open(tmp_path / "maps" / rows[1]["map"]) as picture:
-        assert picture.size == (896, 224) and picture.getpixel((5, 5)) == RED
+        assert picture.size == (448, 112) and picture.getpixel((5, 5)) == RED
 
-    assert cli(*command).status == 0
+    rows = cli(*command, "--class", "green", "--json").json["explanations"]
+    assert [rows[1][key] for key in ("label", "class")] == ["red", "green"]
     (tmp_path / "maps" / "notes.txt").write_text("mine")
     assert cli(*command).status == 2 and (tmp_path / "maps" / "notes.txt").exists()
     assert "lies inside" in cli(*command[:-1], tmp_path / "new" / "maps").err
@@ -63,3 +64,15 @@ def test_the_command_writes_a_picture_for_each_readable_image(cli, tiny_model, t
 def test_a_gpu_draws_the_same_map(patch_model):
     maps = [next(explain(patch_model, [patched(RED, 2, 1)], device=on)) for on in ("cpu", "cuda")]
     assert np.corrcoef(maps[0].evidence.ravel(), maps[1].evidence.ravel())[0, 1] > 0.99
+
+
+def test_any_class_can_be_mapped(patch_model):
+    both = patched(RED, 0, 3, seed=99)
+    both[32:48, 16:32] = BLUE
+    for label, own, other in (("red", (0, 3), (2, 1)), ("blue", (2, 1), (0, 3))):
+        (found,) = explain(patch_model, [both], label=label, device="cpu")
+        by_cell = found.evidence.reshape(4, 4, 4, 4).sum(axis=(1, 3))
+        assert found.label == label and by_cell[own] > by_cell[other]
+        assert found.prediction.label == patch_model.predict([both])[0]
+    with pytest.raises(fewfit.InputError, match="one of: blue, red"):
+        explain(patch_model, [both], label="Red")

@@ -7,16 +7,20 @@ patches that enter the last attention.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fewfit.backbones.backbone import normalise
 from fewfit.errors import InputError
-
-# A coarser grid says little about where; Conv-4 ends at 1 × 1 on a character.
-_SMALLEST_SIDE = 4
+from fewfit.features.encoder import Encoder
+from fewfit.features.evidence import SMALLEST_SIDE, Reading, spread_out
+from fewfit.features.pooling import Pooled
 
 
 def activation_maps(
@@ -34,24 +38,34 @@ def activation_maps(
     return evidence / evidence.amax((1, 2), keepdim=True).clamp_min(1e-30)
 
 
-def relative_evidence(
-    network: nn.Module, images: Tensor, terms: Callable[[Tensor], Sequence[Tensor]], side: int
-) -> Tensor:
-    """[batch, side, side], with mean 0: how much more than the average place each one adds.
+class TorchMapper:
+    """For a network whose graph `GraphMapper` cannot split: one that flattens its grid, say."""
 
-    The score is a sum of `terms`, which runs `network` on the images and may read it at several
-    depths. Each term is mapped at the last grid that it depends on, in the score's own units.
-    """
-    evidence = torch.zeros(len(images), side, side)
-    with torch.inference_mode(False), torch.enable_grad(), _recording(network) as outputs:
-        for term in terms(images.detach().clone().requires_grad_()):
-            grid, slopes = _last_grid(network, outputs, term.sum(), len(images))
-            shares = ((grid - grid.mean((1, 2), keepdim=True)) * slopes).sum(-1).cpu()
-            resized = nn.functional.interpolate(
-                shares[:, None], (side, side), mode="bilinear", antialias=True
-            )
-            evidence += resized[:, 0] * (shares.shape[1] / side) ** 2
-    return evidence - evidence.mean((1, 2), keepdim=True)
+    def __init__(self, encoder: Encoder, device: str) -> None:
+        self._network = Pooled(encoder.backbone(), encoder.record.taps).to(device)
+        self._network.requires_grad_(False)
+        self._engine, self._device = encoder.engine(device), device
+        self._lock = threading.Lock()  # hooks on the network record one pass at a time
+
+    def read(self, pixels: np.ndarray) -> Reading:
+        with self._lock:
+            return Reading(self._engine(pixels[None])[0], partial(self._evidence, pixels))
+
+    def _evidence(self, pixels: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """Each part of the features is mapped at the last grid that it depends on."""
+        network, grids = self._network, []
+        with self._lock, torch.inference_mode(False), torch.enable_grad():
+            images = normalise(torch.tensor(pixels[None]).to(self._device), network.preprocessing)
+            with _recording(network) as outputs:
+                parts = network.parts(images.requires_grad_())
+            weights = torch.tensor(direction).to(self._device).split([len(p[0]) for p in parts])
+            for part, weight in zip(parts, weights, strict=True):
+                if not weight.any():
+                    continue
+                grid, slopes = _last_grid(network, outputs, part[0] @ weight, 1)
+                shares = ((grid - grid.mean((1, 2), keepdim=True)) * slopes).sum(-1)
+                grids.append(shares[0].cpu().numpy())
+        return spread_out(grids)
 
 
 def _last_grid(
@@ -68,7 +82,7 @@ def _last_grid(
         if slopes is not None and slopes.any():
             return grid.detach().float(), slopes.float()
     raise InputError(
-        f"{type(network).__name__} has no grid of {_SMALLEST_SIDE} × {_SMALLEST_SIDE} places or "
+        f"{type(network).__name__} has no grid of {SMALLEST_SIDE} × {SMALLEST_SIDE} places or "
         "more that the score depends on. Use a convolutional network or a vision transformer."
     )
 
@@ -118,5 +132,5 @@ def _as_grid(values: Tensor, batch: int, prefix: int) -> Tensor | None:
             values = values[:, prefix:].unflatten(1, (side, side))
     elif values.ndim == 4 and values.shape[2] == values.shape[3]:
         values = values.permute(0, 2, 3, 1)
-    is_grid = values.ndim == 4 and values.shape[1] == values.shape[2] >= _SMALLEST_SIDE
+    is_grid = values.ndim == 4 and values.shape[1] == values.shape[2] >= SMALLEST_SIDE
     return values if is_grid and len(values) == batch else None

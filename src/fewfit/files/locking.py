@@ -1,10 +1,9 @@
 """Taking turns at a path, between threads, processes and machines."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from fewfit.progress import log
 
 _QUIET_SECONDS = 1  # a wait that nobody would wonder at
 
@@ -26,7 +25,7 @@ def locked(path: Path | None) -> Iterator[None]:
     try:
         held = lock.acquire(timeout=_QUIET_SECONDS)
     except Timeout:
-        log.info("Waiting for another command to finish with %s.", path)
+        logging.getLogger(__name__).info("Waiting for another command to finish with %s.", path)
         held = lock.acquire()
     with held:
         try:

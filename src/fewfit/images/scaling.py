@@ -56,13 +56,11 @@ def learn_scale(sources: Sequence[Source], labels: Sequence[str] | None = None) 
 
 def check_same_scale(scale: Scale, sources: Iterable[Source]) -> None:
     """Refuse new images that a model's scale would clip, or would leave black."""
-    ranges = [band.value_range for band in scale.bands or ()] or [scale.value_range]
-    if ranges[0] is None:
+    ranges = [band.value_range for band in scale.bands or ()]
+    ranges += [scale.value_range] if scale.value_range else []
+    if not ranges or not (measured := list(_measured(scale, sources))):
         return
-    low, high = min(each[0] for each in ranges if each), max(each[1] for each in ranges if each)
-    measured = list(_measured(scale, sources))
-    if not measured:
-        return
+    low, high = min(each[0] for each in ranges), max(each[1] for each in ranges)
     new_low, new_high = min(e.low for _, e in measured), max(e.high for _, e in measured)
     if median(share for share, _ in measured) > _CLIPPED_SHARE:
         fate = "be clipped"

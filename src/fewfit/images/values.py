@@ -45,4 +45,4 @@ def is_opacity(channel: np.ndarray) -> bool:
 
     GDAL and tifffile call a fourth band alpha unless they are told otherwise.
     """
-    return 2 * np.count_nonzero(channel == channel.max()) >= np.count_nonzero(channel)
+    return bool(2 * np.count_nonzero(channel == channel.max()) >= np.count_nonzero(channel))

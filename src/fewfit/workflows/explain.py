@@ -1,35 +1,36 @@
-"""Heat maps of what spoke for each image's predicted class."""
+"""Heat maps of what spoke for a class: each image's predicted one, or any other."""
 
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-import torch
-from PIL import Image
-from scipy.ndimage import gaussian_filter
+from PIL import Image, ImageOps
 
-from fewfit.backbones.backbone import normalise
 from fewfit.classifier.classifier import Classifier
-from fewfit.errors import InputError
-from fewfit.features.activation import relative_evidence
-from fewfit.features.pooling import Pooled
+from fewfit.errors import InputError, UnreadableImageError
+from fewfit.extras import require
+from fewfit.features.encoder import Encoder
+from fewfit.features.evidence import SIDE, GraphMapper, Mapper
 from fewfit.files import check_output, check_outside, contents, read_versioned, replacing_folder
-from fewfit.hardware import resolve_device
+from fewfit.hardware import one_blas_thread, resolve_device
 from fewfit.images.decode import decode, thumbnail
-from fewfit.report.figures import overlay
+from fewfit.images.names import class_name
+from fewfit.images.sources import Source
+from fewfit.report.heat import beside_its_map
 from fewfit.runtime.batching import threaded
-from fewfit.runtime.predictor import Prediction, Predictor
-from fewfit.workflows.predict import consume, predict
+from fewfit.runtime.predictor import Prediction, Predictor, unreadable
+from fewfit.workflows.predict import consume, images_to_label
 from fewfit.workflows.saving import as_classifier
 
 FORMAT = 1
 _RECORD_FILE = "explanations.json"
-_SIDE, _LONGEST = 16, 448  # places of a map, and pixels of a picture
+_LEAST, _LONGEST = 224, 448  # pixels of a picture's longer side
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,29 +41,36 @@ class Explanation:
     # float32 [16, 16] over the whole image. With the head's bias, it sums to the class's score.
     evidence: np.ndarray | None = field(default=None, repr=False)
     picture: Image.Image | None = field(default=None, repr=False)  # the image beside its map
+    label: str | None = None  # the class that is mapped
 
 
 def explain(
-    model: Predictor | str | os.PathLike[str], images: Any, *, device: str = "auto"
+    model: Predictor | str | os.PathLike[str],
+    images: Any,
+    *,
+    label: str | int | None = None,
+    device: str = "auto",
 ) -> Iterator[Explanation]:
-    """An explanation for each image in files, folders, zips, tables or memory, as they come."""
-    classifier = as_classifier(model, device)
-    predictions, where = predict(classifier, images), resolve_device(device)
-    for encoder in classifier.encoders:
-        if encoder.record.spec.library == "custom":
-            raise InputError(
-                f"{encoder.name} is your own module, which a model keeps only as a graph without "
-                "gradients. Fit with a named backbone to see heat maps."
-            )
-    networks = [
-        Pooled(encoder.backbone(), encoder.record.taps).requires_grad_(False).to(where)
-        for encoder in classifier.encoders
-    ]
-    return (_explain(classifier, networks, prediction, where) for prediction in predictions)
+    """An explanation for each image in files, folders, zips, tables or memory, as they come.
+
+    The maps are of the class `label`, or else of each image's predicted class.
+    """
+    classifier, sources = as_classifier(model, device), images_to_label(images)
+    name = None if label is None else class_name(label)
+    if name is not None and name not in classifier.names:
+        known = ", ".join(classifier.names)
+        raise InputError(f"The model has no class {name!r}. Give one of: {known}.")
+    mappers = [_mapper(encoder, device) for encoder in classifier.encoders]
+
+    def explanations() -> Iterator[Explanation]:
+        with one_blas_thread():
+            yield from threaded(partial(_explain, classifier, mappers, name), sources)
+
+    return explanations()
 
 
 def write_explanations(
-    model: Path, inputs: list[Path], folder: Path, *, device: str = "auto"
+    model: Path, inputs: list[Path], folder: Path, *, label: str | None = None, device: str = "auto"
 ) -> list[dict[str, Any]]:
     """Write a picture for each image into `folder`, and a row for each into its record."""
     check_outside(folder, model, *inputs)
@@ -70,45 +78,54 @@ def write_explanations(
         if place.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{place} lies inside {folder}. Choose another output folder.")
     check_output(folder, _is_ours, "folder of heat maps")
-    explanations = explain(model, inputs, device=device)
+    explanations = explain(model, inputs, label=label, device=device)
     rows: list[dict[str, Any]] = []
     files: list[str | None] = []
     with replacing_folder(folder) as staged:
         consume(_saving(explanations, staged, files), rows.append)
-        rows = [{**row, "map": file} for row, file in zip(rows, files, strict=True)]
+        rows = [
+            {**row, "class": file and (label or row["label"]), "map": file}
+            for row, file in zip(rows, files, strict=True)
+        ]
         record = json.dumps({"format": FORMAT, "explanations": rows}, indent=2)
         (staged / _RECORD_FILE).write_text(record, encoding="utf-8")
     return rows
 
 
+def _mapper(encoder: Encoder, device: str) -> Mapper:
+    if mapper := GraphMapper.of(encoder):
+        return mapper
+    if encoder.record.spec.library == "custom":
+        raise InputError(
+            f"{encoder.name} is your own module, kept as a graph, and it ends in neither a mean "
+            "over its grid nor attention. Fit with a named backbone to see heat maps."
+        )
+    require("torch", f"Explaining {encoder.name}")
+    from fewfit.features.activation import TorchMapper
+
+    return TorchMapper(encoder, resolve_device(device))
+
+
 def _explain(
-    model: Classifier, networks: list[Pooled], prediction: Prediction, device: str
+    model: Classifier, mappers: list[Mapper], label: str | None, source: Source
 ) -> Explanation:
-    if prediction.features is None or prediction.label is None:
-        return Explanation(prediction)
-    space = model.head.space
-    direction = model.head.direction(prediction.features, model.names.index(prediction.label))
-    weights = (torch.from_numpy(direction[part]).to(device) for part in space.parts)
-    pixels = torch.from_numpy(decode(prediction.source, model.preprocessing))[None].to(device)
-    evidence = np.full((_SIDE, _SIDE), direction @ (prediction.features - space.centre) / _SIDE**2)
-    for network in networks:
-
-        def terms(images: torch.Tensor, network: Pooled = network) -> list[torch.Tensor]:
-            return [part @ next(weights) for part in network.parts(images)]
-
-        images = normalise(pixels, network.preprocessing)
-        evidence += relative_evidence(network, images, terms, _SIDE)[0].numpy()
-    photo = thumbnail(prediction.source, _LONGEST, model.preprocessing.value_range)
-    return Explanation(prediction, evidence, _side_by_side(photo, evidence))
-
-
-def _side_by_side(photo: Image.Image, evidence: np.ndarray) -> Image.Image:
-    width, height = (max(1, round(side * _LONGEST / max(photo.size))) for side in photo.size)
-    pixels = np.asarray(photo.resize((width, height), Image.Resampling.BICUBIC))
-    # A transformer gathers a region's evidence in a few of its patches.
-    smooth = gaussian_filter(evidence, 0.8)
-    heat = smooth.clip(0) / max(smooth.max(), 1e-30)
-    return Image.fromarray(np.hstack([pixels, overlay(pixels, heat)]))
+    try:
+        pixels = decode(source, model.preprocessing)
+        photo = thumbnail(source, _LONGEST, model.preprocessing.value_range)
+    except UnreadableImageError as error:
+        return Explanation(unreadable(source, error))
+    readings = [mapper.read(pixels) for mapper in mappers]
+    features = np.concatenate([reading.features for reading in readings])
+    prediction = model.from_features(source, features)
+    label = label or prediction.label
+    direction = model.head.direction(features, model.names.index(label))
+    evidence = np.full((SIDE, SIDE), direction @ (features - model.head.space.centre) / SIDE**2)
+    ends = np.cumsum([len(reading.features) for reading in readings])
+    for reading, part in zip(readings, np.split(direction, ends), strict=False):
+        evidence += reading.evidence(part)
+    if max(photo.size) < _LEAST:
+        photo = ImageOps.contain(photo, (_LEAST, _LEAST))
+    return Explanation(prediction, evidence, beside_its_map(photo, evidence), label)
 
 
 def _saving(
@@ -118,7 +135,7 @@ def _saving(
         number, each = numbered
         if not each.picture:
             return each.prediction, None
-        words = (PurePath(each.prediction.path).stem, each.prediction.label or "")
+        words = (PurePath(each.prediction.path).stem, each.label or "")
         stem, label = (re.sub(r"[^\w-]+", "_", word)[:28] for word in words)
         file = f"{number:03}-{stem}-as-{label}.png"
         each.picture.save(folder / file, compress_level=1)

@@ -13,7 +13,7 @@ from fewfit.errors import InputError
 from fewfit.images.sources import Source
 from fewfit.inputs.finding import find_images
 from fewfit.inputs.imageset import Skipped
-from fewfit.inputs.options import ReadingOptions
+from fewfit.inputs.options import AS_FOUND, ReadingOptions
 from fewfit.inputs.predictions import check_predictions_output, predictions_writer
 from fewfit.progress import log, progress
 from fewfit.runtime.frames import PredictionStream, as_row
@@ -56,7 +56,7 @@ def predict(
     The result's `to_pandas()` and `to_polars()` give a data frame.
     """
     options = ReadingOptions(path_column=path_column, encoding=encoding)
-    sources, predictor = _sources(images, options), _open(model, joint, device)
+    sources, predictor = images_to_label(images, options), _open(model, joint, device)
 
     def while_connected() -> Iterator[Prediction]:
         with predictor_on(ray, predictor) as placed:
@@ -91,7 +91,7 @@ def label_files(
     journal = Journal(_record_file(model), output, probabilities) if output and not joint else None
     options = ReadingOptions(path_column=path_column, encoding=encoding)
     skipped: list[Skipped] = []
-    sources, opened = _sources(inputs, options, skipped), _open(model, joint, device)
+    sources, opened = images_to_label(inputs, options, skipped), _open(model, joint, device)
     classes = opened.names if probabilities else ()
     needless = [] if joint else ["features"] if probabilities else ["features", "probabilities"]
     rows: list[dict[str, Any]] = []
@@ -157,9 +157,10 @@ def _record_file(model: Path) -> Path:
     return model / RECORD_FILE
 
 
-def _sources(
-    images: Any, options: ReadingOptions, skipped: list[Skipped] | None = None
+def images_to_label(
+    images: Any, options: ReadingOptions = AS_FOUND, skipped: list[Skipped] | None = None
 ) -> Iterator[Source]:
+    """As `find_images`, but a wrong path, or no image at all, is an error before any work."""
     for item in images if isinstance(images, list | tuple) else ():
         if isinstance(item, str | Path) and not os.path.lexists(item):
             next(
