@@ -153,7 +153,7 @@ def _tap_evidence(pooling: str, map_: np.ndarray, weight: np.ndarray) -> np.ndar
     if pooling == "spread":
         squares = centred * centred
         return np.tensordot(weight / np.sqrt(squares.mean((1, 2)) + 1e-8), squares, 1) / side**2
-    grid = np.zeros((side, side), np.float32)
+    grid = -np.tensordot(weight.reshape(-1, 4).sum(1), centred, 1) / side**2  # the whole map's mean
     for (rows, columns), quarter in zip(_quadrants(side), weight.reshape(-1, 4).T, strict=True):
         part = centred[:, rows, columns]
         grid[rows, columns] += np.tensordot(quarter, part, 1) / part[0].size
