@@ -164,6 +164,15 @@ def test_boxes_that_cannot_be_used_are_listed(photos, here, read):
     here("", {"t.csv": 'file,label,bbox\np.png,a,"[1, 2, 30, 40]"'})
     with pytest.raises(InputError, match="corners or sizes"):
         read("t.csv")
+    here("", {"t.csv": "file,label,xmin,ymin,xmax\np.png,a,1,2,30"})
+    with pytest.raises(InputError, match="lack the column ymax"):
+        read("t.csv")
+
+
+def test_a_stale_file_name_in_voc_leads_to_no_other_photo(photos, here, read):
+    texts = voc("Annotations/{}.xml")
+    here("", texts | {"Annotations/r.xml": texts["Annotations/q.xml"].replace("old.jpg", "p.png")})
+    assert len(read(".").labels) == 3 and "no such file" in read(".").left["Annotations/r"]
 
 
 def test_a_turned_box_is_held_by_an_upright_one(photos, here, read):

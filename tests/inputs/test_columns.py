@@ -62,6 +62,17 @@ def test_each_tools_table_reads_alike_by_name_and_in_its_folder(name, text, here
         assert (found.train, found.left) == ("img/1.png=a img/2.png=b img/3.png=a", {})
 
 
+@pytest.mark.parametrize("extra", ["", ",count,count\n", "Total,2,1\n"])
+def test_units_and_totals_do_not_hide_a_column_for_each_class(extra, here, read):
+    here("1.png 2.png 3.png", {"t.csv": f"id,a,b\n1,1E+00,0\n2,NaN,１\n{extra}3,TRUE,\n"})
+    assert read("t.csv").labels == tuple("aba")
+
+
+def test_what_spreadsheets_and_pandas_leave_makes_no_class_and_no_group(here, read):
+    here("1.png 2.png 3.png", {"t.csv": "path,label,group\n1.png,a,7.0\n2.png,b,7\n3.png,#N/A,8"})
+    assert (read("t.csv").labels, read("t.csv").groups) == (("a", "b"), ("7", "7"))
+
+
 def test_a_list_with_a_space_keeps_spaces_in_paths_and_labels(here, read, make_files, tmp_path):
     make_files(tmp_path, "my cat.png", "2.png")
     here("", {"t.txt": "my cat.png red fox\n2.png 7"})
@@ -158,6 +169,11 @@ def test_tables_past_the_limits_are_refused(here, read, monkeypatch):
     book.active.append(["path", "label"])
     book.active["XFD2"] = "far"
     book.save("t.xlsx")
+    book.active["A2"], book.active["B2"], book.active["XFD2"] = "1.png", "a", None
+    book.active["XFD2"].number_format = "0.0"
+    book.save("formatted.xlsx")
+    here("1.png")
+    assert read("formatted.xlsx").labels == ("a",)
     monkeypatch.setattr(records, "MAX_ROWS", 5)
     here("1.png", {"wide.csv": "1.png" + ",a" * 5000, "long.csv": "1.png,a\n" * 6})
     for name, message in (

@@ -52,7 +52,7 @@ def test_split_folders_are_read_whatever_lies_beside_them(val, make_files, tmp_p
         ("a",),
         ("new",),
     )
-    assert [Path(skipped.path).name for skipped in data.skipped] == ["5.png"]
+    assert {Path(skipped.path).name for skipped in data.skipped} == {"5.png", "b", "logs"}
 
 
 def test_a_test_folder_alone_is_never_training_data(make_files, tmp_path):
@@ -104,6 +104,8 @@ def test_links_are_followed_and_loops_add_nothing(make_files, tmp_path):
     expected = [("1.png", "cat"), ("3.png", "cat"), ("2.png", "dog")]
     assert named(read_labelled(tmp_path / "data").train) == expected
     assert len(list(find_images(tmp_path / "data"))) == 3
+    left = {Path(skipped.path).name for skipped in read_labelled(tmp_path / "data").skipped}
+    assert left == {"up", "again", "back", "cats", "self"}
 
 
 def test_read_only_data_is_read_and_left_unchanged(make_files, make_zip, tmp_path):

@@ -83,6 +83,15 @@ def test_all_that_is_left_out_is_listed_to_fit_and_to_predict(here, read):
     assert {each.path for each in skipped} == expected
 
 
+def test_notes_that_a_glob_names_get_a_row_and_stop_nothing(here):
+    here("1.png", {"notes.txt": "Taken in May, mostly.", "1.json": '{"iso": 100}'})
+    assert list(map(str, find_images(["notes.txt", "1.json", "1.png"]))) == [
+        "notes.txt",
+        "1.json",
+        "1.png",
+    ]
+
+
 def test_without_a_list_what_is_left_out_is_logged(here, caplog):
     here("1.png", {f"{number}.doc": "text" for number in range(12)})
     assert len(list(find_images("."))) == 1

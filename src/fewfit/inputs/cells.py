@@ -13,11 +13,11 @@ import numpy as np
 from PIL import Image
 
 from fewfit.images.stored import StoredImage
+from fewfit.inputs.extents import number
 from fewfit.inputs.records import text_of
 from fewfit.inputs.vocabulary import names_image
 
-_SET = {"1", "1.0", "1.00", "1,0", "true", "yes", "x"}
-_UNSET = {"", "0", "0.0", "0.00", "0,0", "false", "no"}
+_SET, _UNSET = ("true", "yes", "x"), ("", "false", "no", "nan", "n/a")
 _LONGEST_LITERAL = 1000  # characters; Python's parser is not made for more
 
 
@@ -30,11 +30,12 @@ def is_image_cell(cell: Any) -> bool:
 
 
 def is_flag(text: str) -> bool:
-    return text.lower() in _SET or text.lower() in _UNSET
+    return text.lower() in _SET + _UNSET or number(text) in (0, 1)
 
 
 def is_set(cell: Any) -> bool:
-    return text_of(cell).strip().lower() in _SET
+    text = text_of(cell).strip()
+    return text not in ("", "0") and (text.lower() in _SET or number(text) == 1)
 
 
 def unpacked(cell: Any) -> Any:

@@ -38,6 +38,7 @@ def choose_columns(grid: Grid, options: ReadingOptions, labels: Labels) -> Colum
         group = free.given(options.group_column, unless=NO_GROUPS)
     path = free.take(_path(free)) if path is None else path
     assert path is not None
+    free.judge_by_images(path)
     box = free.take_all(_box(free))
     if labels is Labels.UNUSED:
         return Columns(path, box=box, unused=tuple(free.numbers))
@@ -89,6 +90,8 @@ def _box(free: FreeColumns) -> tuple[int, ...]:
     for names in vocabulary.BOXES:
         if all(name in by_name for name in names):
             return tuple(by_name[name] for name in names)
+    if len(corners := {"xmin", "ymin", "xmax", "ymax"} - by_name.keys()) == 1:
+        raise InputError(f"The boxes in {free.grid.name} lack the column {corners.pop()}. Add it.")
     if packed := free.among(("bbox", "box", "bboxes", "boxes", "boundingbox")):
         raise InputError(
             f"In {free.grid.name}, the numbers in {free.titles(packed[:1])} could be corners or "
@@ -102,7 +105,7 @@ def _class_columns(free: FreeColumns, labels: Labels) -> list[int]:
     if free.among(vocabulary.LABELS):
         return []
     named = free.named(lambda name: bool(name) and not vocabulary.is_bookkeeping(name))
-    flags = [i for i in named if all(map(is_flag, free.texts(i)))]
+    flags = [i for i in named if all(map(is_flag, set(free.texts(i))))]
     rows = zip(*(free.grid.column(i) for i in flags), strict=True)
     counts = [sum(map(is_set, cells)) for cells in rows]
     is_one_each = 2 * counts.count(1) > len(counts) or (counts.count(0) == 0 and any(counts))

@@ -1,6 +1,7 @@
 """From a box as an annotation gives it to whole pixels of its photo."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -43,7 +44,8 @@ class Extent(NamedTuple):
 def number(value: Any) -> float:
     """NaN for what is no number. A comma is a decimal point."""
     try:
-        return float(value.replace(",", ".") if isinstance(value, str) else value)
+        is_text = isinstance(value, str)
+        return float(unicodedata.normalize("NFKC", value).replace(",", ".") if is_text else value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
 

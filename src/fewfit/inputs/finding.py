@@ -23,6 +23,8 @@ from fewfit.inputs.tables import locate_records, names_no_file
 from fewfit.progress import log
 
 _MOST_LOGGED = 10
+# `photos/*` names the notes and sidecars among the photos too. They must not stop the rest.
+_NOT_ONLY_TABLES = (".txt", ".json", ".xml", ".yaml", ".yml")
 
 
 def find_images(
@@ -78,8 +80,15 @@ class _Finder:
             yield from self._in_folder(folder)
         elif is_label_file(location.name):
             scanner = Scanner()
-            table = read_label_file(location, scanner, self.options, Labels.UNUSED)
-            yield from self._rows(table, scanner)
+            try:
+                table = read_label_file(location, scanner, self.options, Labels.UNUSED)
+            except NotATableError as error:
+                if not location.name.lower().endswith(_NOT_ONLY_TABLES):
+                    raise
+                log.warning("%s", error)
+                yield location
+            else:
+                yield from self._rows(table, scanner)
         elif has_image_suffix(location.name) or location.is_file():
             yield location
         else:
@@ -108,19 +117,17 @@ class _Finder:
                 known.add(key_of(photo_of(source)))
                 yield source
         scanner.forget()  # memory must not grow with the folders
-        for folder in scanner.folders(top):
-            _, names, left_out = scanner.entries(folder)
-            for left in left_out:
-                self.skip(left)
-            for file in (folder / name for name in names):
-                if known and key_of(file) in known:
-                    continue
-                if not is_image(file):
-                    self.skip(not_an_image(file))
-                elif listing.tables:
-                    self.skip(Skipped(source_name(file), "has no box"))
-                else:
-                    yield file
+        for each in scanner.everything(top):
+            if isinstance(each, Skipped):
+                self.skip(each)
+            elif known and key_of(each) in known:
+                continue
+            elif not is_image(each):
+                self.skip(not_an_image(each))
+            elif listing.tables:
+                self.skip(Skipped(source_name(each), "has no box"))
+            else:
+                yield each
 
     def _annotations(self, folder: Location, scanner: Scanner, depth: int) -> Iterator[LabelTable]:
         """Those of the folder, or else of its splits, or of the one folder that it wraps."""

@@ -1,6 +1,7 @@
 """Making sense of a folder: its layout, the tables in it, and all that is left over."""
 
-from pathlib import PurePath
+import os
+from pathlib import Path, PurePath
 
 from fewfit.errors import InputError
 from fewfit.images.sources import Location, source_name
@@ -13,7 +14,7 @@ from fewfit.inputs.listing import Listing, key_of
 from fewfit.inputs.locating import named_split
 from fewfit.inputs.options import ReadingOptions
 from fewfit.inputs.records import Labels, LabelTable, NotATableError
-from fewfit.inputs.scanning import Scanner, is_image, not_an_image
+from fewfit.inputs.scanning import LINK_WITHIN, Scanner, is_image, not_an_image
 from fewfit.inputs.tables import Located, faults_of, list_table, locate_records, names_no_file
 from fewfit.inputs.vocabulary import is_storage
 
@@ -25,12 +26,12 @@ def list_folder(location: Location, options: ReadingOptions) -> Listing:
     scanner = Scanner()
     listing = _FolderReader(scanner, options).read(location, None)
     known = listing.known()
-    for folder in scanner.folders(location):
-        _, names, left_out = scanner.entries(folder)
-        listing.skipped += left_out
-        for file in (folder / name for name in names):
-            if key_of(file) not in known and not is_image(file):
-                listing.skipped.append(_unread(file))
+    for each in scanner.everything(location):
+        if not isinstance(each, Skipped):
+            if key_of(each) not in known:
+                listing.skipped.append(_unread(each))
+        elif each.reason != LINK_WITHIN or not _is_followed(each.path, known):
+            listing.skipped.append(each)
     if not listing.examples:
         if not any(scanner.images(location)):
             raise InputError(f"{location} has no images. {LAYOUT_HINT}{_why(listing)}")
@@ -42,7 +43,14 @@ def list_folder(location: Location, options: ReadingOptions) -> Listing:
     return listing
 
 
+def _is_followed(link: str, known: set[object]) -> bool:
+    start = f"{key_of(Path(link))}{os.sep}"
+    return any(str(key).startswith(start) for key in known)
+
+
 def _unread(file: Location) -> Skipped:
+    if is_image(file):
+        return Skipped(source_name(file), "not in a class folder")
     if is_label_file(file.name):
         return Skipped(source_name(file), "not an image, and not read for labels")
     return not_an_image(file)
@@ -149,6 +157,8 @@ class _FolderReader:
         _check_one_a_split([table for table, _ in used if table.has_labels], split)
         for table, _ in idle:
             reason = "says no more than the class folders do"
+            if not table.has_labels:
+                reason = "no column is named like labels (--label-column) or groups"
             unused = f"; its columns {', '.join(table.unused)} are not used" if table.unused else ""
             aside.skip(table.location or b"", reason + unused)
         kept = {source_name(example.source) for example in examples} if used else set()

@@ -1,10 +1,16 @@
 """A table's columns while they are being given their parts."""
 
+import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import compress
 
 from fewfit.errors import InputError
 from fewfit.images.names import plain_name
+from fewfit.inputs.cells import is_image_cell
 from fewfit.inputs.records import Grid, NotATableError, text_of
+
+_NO_ID = re.compile(r"\W*((grand )?totals?|sum|count|mean|average)?\W*", re.IGNORECASE)
 
 
 class MissingColumnError(NotATableError):
@@ -25,6 +31,14 @@ class FreeColumns:
 
     def texts(self, number: int) -> list[str]:
         return [text_of(cell).strip() for cell in self.grid.column(number)]
+
+    def judge_by_images(self, path: int) -> None:
+        """Rows of units, totals or remarks say nothing of what a column holds."""
+        cells = self.grid.column(path)
+        is_image = [is_image_cell(cell) for cell in cells]
+        if 2 * sum(is_image) < len(cells):  # they are ids
+            is_image = [not _NO_ID.fullmatch(text) for text in self.texts(path)]
+        self.grid = replace(self.grid, rows=list(compress(self.grid.rows, is_image)))
 
     def named(self, test: Callable[[str], bool]) -> list[int]:
         return [i for i in self.numbers if test(self.grid.header[i])]

@@ -83,7 +83,7 @@ def label_files_in(
             if "submission" in name:
                 skipped.append(Skipped(source_name(file), "a competition's form to fill in"))
             elif output_kind(file):
-                reason = "fewfit's own predictions; to use corrections, give it by name"
+                reason = "fewfit's own predictions; name it to use your corrections"
                 skipped.append(Skipped(source_name(file), reason))
             elif is_named or not name.endswith((".txt", *_UNREAD)):
                 yield file

@@ -43,7 +43,8 @@ class LabelledData:
         images = self.train + (self.val or ImageSet())
         if not images:
             raise InputError(
-                "The data has only test images. Put some in a `train` folder beside them."
+                "The data has only test images. Put some in a `train` folder beside them, or, "
+                "where a table's name made them that, give the table itself."
             )
         return images
 

@@ -1,6 +1,7 @@
 """From a grid's rows to records."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,9 @@ from fewfit.inputs.formats.label_studio import is_region, labels_in, region_reco
 from fewfit.inputs.free_columns import title
 from fewfit.inputs.options import ReadingOptions
 from fewfit.inputs.records import DATE, SEVERAL_LABELS, Grid, Labels, LabelTable, Record, text_of
+
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")
+_FORMULA_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!)")
 
 
 def read_grid(grid: Grid, options: ReadingOptions, labels: Labels) -> LabelTable:
@@ -77,7 +81,9 @@ def _record(grid: Grid, place: str, cells: list[Any], columns: Columns) -> Recor
     split, group = (
         "" if i is None else _text(grid, place, cells[i]) for i in (columns.split, columns.group)
     )
-    return Record(place, image, split=split, group=group.removeprefix(DATE))
+    # pandas writes patient 7 as 7.0 in a table where one is missing, and as 7 in another.
+    group = _WHOLE_NUMBER.sub(r"\1", group.removeprefix(DATE))
+    return Record(place, image, split=split, group=group)
 
 
 def _text(grid: Grid, place: str, cell: Any) -> str:
@@ -104,6 +110,8 @@ def _labelled(grid: Grid, record: Record, cell: Any, *, is_plain: bool) -> list[
             f"{grid.name}, {record.place}: the spreadsheet made the label a date, "
             f"{label.removeprefix(DATE)}. Format the column as text, and type it again."
         )
+    if _FORMULA_ERROR.fullmatch(label):
+        return [record._replace(fault=f"its label is the spreadsheet's error {label}")]
     return [record._replace(label=label)]
 
 

@@ -14,6 +14,8 @@ from fewfit.images.sources import Location, open_binary, reading, source_name
 from fewfit.inputs.imageset import Skipped
 from fewfit.inputs.outputs import output_kind
 
+LINK_WITHIN = "a link to another part of the data"
+
 # What programs keep for themselves. Nobody misses it, so it is not listed.
 _HOUSEKEEPING = re.compile(
     r"\$recycle\.bin|lost\+found|system volume information|__pycache__|\.ipynb_checkpoints"
@@ -64,8 +66,8 @@ class Scanner:
         pending, seen = [(top, _real(top), 0)], set()
         while pending:
             folder, real, depth = pending.pop()
-            if depth and isinstance(folder, Path) and folder.is_symlink():
-                real = folder.resolve()
+            if depth and _is_link(folder):
+                real = _real(folder)
                 if _overlap(real, real_root):
                     continue
             if real in seen:
@@ -75,6 +77,18 @@ class Scanner:
             yield folder
             below = self.entries(folder).folders
             pending += [(child, real / child.name, depth + 1) for child in reversed(below)]
+
+    def everything(self, top: Location) -> Iterator[Skipped | Location]:
+        """Each file at any depth, and the reason for each thing that is passed over."""
+        for folder in self.folders(top):
+            below, names, left_out = self.entries(folder)
+            yield from left_out
+            if not (below or names or left_out) and folder is not top:
+                yield Skipped(source_name(folder), "an empty folder")
+            for link in filter(_is_link, below):
+                if _overlap(_real(link), _real(top)):
+                    yield Skipped(source_name(link), LINK_WITHIN)
+            yield from (folder / name for name in names)
 
     def images(self, top: Location, root: Location | None = None) -> Iterator[Location]:
         """Images to any depth, a folder's own before its subfolders'."""
@@ -160,10 +174,12 @@ def _entries(folder: Location) -> Entries:
     return found
 
 
+def _is_link(folder: Location) -> bool:
+    return isinstance(folder, Path) and os.path.islink(folder)  # noqa: PTH114
+
+
 def _leads_back(folder: Location) -> bool:
-    if not isinstance(folder, Path) or not os.path.islink(folder):  # noqa: PTH114
-        return False
-    return folder.parent.resolve().is_relative_to(folder.resolve())
+    return _is_link(folder) and _real(folder.parent).is_relative_to(_real(folder))
 
 
 def _scan(folder: Location) -> Iterator[tuple[str, bool]]:

@@ -105,7 +105,7 @@ def list_table(table: LabelTable, rows: list[Located], split: str = "train") -> 
             _check_agree(table, seen.setdefault(key_of(source), (record, example)), record, example)
     if not seen:
         fault = (
-            f" {listing.skipped[0].path} {listing.skipped[0].reason}." if listing.skipped else ""
+            f" {listing.skipped[0].path}: {listing.skipped[0].reason}." if listing.skipped else ""
         )
         raise NoLabelsError(f"No image in {table.name} has a label that can be used.{fault}")
     listing.examples += [example for _, example in seen.values()]

@@ -53,7 +53,7 @@ _BOOKKEEPING = re.compile(
 )
 _ANNOTATIONS = re.compile(r"(annotations?|anns?|annots?|labels?|xmls?|meta(data)?|splits?|csvs?)")
 _STORAGE = re.compile(
-    r".*(images|imgs|masks)(part)?\d*|(image|img|photos|batch|part|chunk|data)\d*"
+    r"(jpeg|all|raw)?(images?|imgs?|photos|masks|batch|part|chunk|data)(part)?\d*|.*imagespart\d+"
 )
 
 

@@ -26,7 +26,8 @@ def read_json(file: Location, encoding: str | None) -> Any:
         raise damaged(file, text, f"is not valid JSON ({error}). Mend it.") from error
     except MemoryError as error:
         raise InputError(f"{file} is too large for the memory that is free.") from error
-    return values[0] if len(values) == 1 and file.name.lower().endswith(".json") else values
+    is_one = len(values) == 1 and (file.name.lower().endswith(".json") or type(values[0]) is list)
+    return values[0] if is_one else values
 
 
 def json_grid(file: Location, value: Any) -> Grid:

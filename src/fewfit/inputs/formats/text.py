@@ -1,6 +1,7 @@
 """A label file's bytes, text or XML."""
 
 import re
+from codecs import BOM_UTF8
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -32,7 +33,7 @@ def read_text(file: Location, encoding: str | None) -> Text:
 
     data = read_bytes(file)
     check_size(file, rows=max(data.count(b"\n"), data.count(b"\r")) * _is_by_lines(file))
-    if encoding:
+    if encoding and not data.startswith(BOM_UTF8):  # the option may be meant for a zip's names
         try:
             return Text(data.decode(encoding).removeprefix("\ufeff"), False)
         except UnicodeError as error:

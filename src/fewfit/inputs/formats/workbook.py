@@ -52,8 +52,10 @@ def _grid(file: Location, data: io.BytesIO, options: ReadingOptions) -> Grid:
 def _rows(file: Location, sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some writers declare a wrong size
     for line, row in enumerate(sheet.rows, 1):
-        check_size(file, line, len(row))
-        cells = [_shown(cell) for cell in row]
+        # Cells that are only formatted may reach to the sheet's last column.
+        width = next((i for i in range(len(row), 0, -1) if row[i - 1].value is not None), 0)
+        check_size(file, line, width)
+        cells = [_shown(cell) for cell in row[:width]]
         if any(cell.strip() for cell in cells):
             yield f"line {line}", cells
 
