@@ -70,7 +70,7 @@ def find_groups(
     rows = once_each(pictures, labels)
     pairs = rows[related_pairs(taps, features[rows], labels[rows])]
     suspected = linked_groups(len(groups), [groups.tolist()], pairs)
-    # Where suspicion would merge a whole class, as before a fixed camera, it is no evidence.
+    # Where suspicion would merge a whole class, it is no evidence.
     merged = [label for label in np.unique(labels) if not np.ptp(suspected[labels == label])]
     return linked_groups(
         len(groups), [groups.tolist()], pairs[~np.isin(labels[pairs[:, 0]], merged)]
@@ -112,7 +112,7 @@ def kinship(
     found = zip(hashes, copies_of(known, signatures), strict=True)
     copy_of = np.array([rows.get(digest, row) for digest, row in found], np.int64)
     tied = np.where(
-        copy_of >= 0, copy_of, nearest_relatives(taps, known_features, labels, features)
+        copy_of >= 0, copy_of, nearest_relatives(taps, known_features, labels, groups, features)
     )
     return Kinship(
         copy_of, np.where(tied >= 0, groups[tied], -1), find_pictures(hashes, signatures)

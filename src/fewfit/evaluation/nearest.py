@@ -11,13 +11,28 @@ def nearest_pairs(rows: np.ndarray, count: int, known: int | None = None) -> np.
 
     With `known`, each row from that position on, with the nearest of those before it.
     """
-    random, everything = np.random.default_rng(0), np.arange(len(rows))
     found = [np.zeros((0, 2), np.int64)]
-    for _ in range(_TREES if len(rows) > _LEAF else 1):
-        for leaf in _leaves(rows, everything, random):
-            sides = (leaf, leaf) if known is None else (leaf[leaf >= known], leaf[leaf < known])
-            found.append(_among(rows, *sides, count if len(rows) <= _LEAF else -(-count // 2)))
+    for leaf in neighbourhoods(rows, np.arange(len(rows))):
+        sides = (leaf, leaf) if known is None else (leaf[leaf >= known], leaf[leaf < known])
+        found.append(_among(rows, *sides, count if len(rows) <= _LEAF else -(-count // 2)))
     return np.unique(np.concatenate(found), axis=0)
+
+
+def neighbourhoods(rows: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
+    """Sets of the members, each small enough to compare in full. Close rows share one at least."""
+    random, trees = np.random.default_rng(0), _TREES if len(members) > _LEAF else 1
+    return [leaf for _ in range(trees) for leaf in _leaves(rows, members, random)]
+
+
+def squared_gaps(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """[rows, others]"""
+    # Centred, or float32 would round away the gaps between rows that are nearly equal.
+    centre = others.mean(axis=0)
+    rows, others = rows - centre, others - centre
+    gaps = rows @ (-2 * others).T
+    gaps += np.square(rows).sum(axis=1)[:, None]
+    gaps += np.square(others).sum(axis=1)
+    return gaps
 
 
 def _leaves(rows: np.ndarray, members: np.ndarray, random: np.random.Generator) -> list[np.ndarray]:
@@ -32,10 +47,7 @@ def _leaves(rows: np.ndarray, members: np.ndarray, random: np.random.Generator) 
 def _among(rows: np.ndarray, asking: np.ndarray, others: np.ndarray, count: int) -> np.ndarray:
     if not (len(asking) and len(others)):
         return np.zeros((0, 2), np.int64)
-    # Centred, or float32 would round away the gaps between rows that are nearly equal.
-    centre = rows[others].mean(axis=0)
-    theirs = rows[others] - centre
-    gaps = np.square(theirs).sum(axis=1) / 2 - (rows[asking] - centre) @ theirs.T
+    gaps = squared_gaps(rows[asking], rows[others])
     if asking is others:
         np.fill_diagonal(gaps, np.inf)
     pairs = []

@@ -1,73 +1,131 @@
-"""Pictures that are probably made from one photo: crops, augmentations, frames of one moment."""
+"""Pictures that are probably made from one photo: crops, augmentations, frames of one moment.
+
+They form a cluster that stands apart from the rest of their class. Parts before a fixed camera are
+close too, but shade into each other, and so form none. The constants come from draws of eight tasks
+with and without crops and augmentations, as in benchmarks/likeness.py.
+"""
 
 import re
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 
-from fewfit.evaluation.nearest import nearest_pairs
+from fewfit.evaluation.nearest import nearest_pairs, neighbourhoods, squared_gaps
 from fewfit.features.taps import Tap
 
-_CLOSE = 0.35
-_NEIGHBOURS = 8
-_MOST_SAMPLED, _CHUNK = 256, 2048
+# A cluster's squared gap to its next class-mates, over that between its own members.
+_CERTAIN, _CLEAR, _LIKELY, _SLIGHT = 5, 2, 1.4, 1.15
+# A cluster of many may be a kind within the class, and most of a class may just have an outlier.
+_FEW, _SIZE_POWER, _MAJORITY, _MAJORITY_COST = 4, 0.35, 0.6, 4
+# Shares of the images in clusters, above which the whole set was augmented.
+_IN_CLUSTERS, _ALSO_IN_THREES = 0.8, 0.52
+_CHUNK = 2048
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{8,}")
+
+
+class _Tree(NamedTuple):
+    """Some class-mates' clusters: first each image alone, last all of them."""
+
+    members: np.ndarray
+    parents: np.ndarray  # of each cluster
+    sizes: np.ndarray
+    apart: np.ndarray
 
 
 def photo_names(names: Sequence[str]) -> list[str | None]:
     """For each file that is named as an augmentation, the photo that it was made from."""
-    paths = [PurePath(name) for name in names]
-    return [
-        (match := _ROBOFLOW.fullmatch(path.stem)) and f"{path.parent}/{match[1]}" for path in paths
-    ]
+    matches = [(path.parent, _ROBOFLOW.fullmatch(path.stem)) for path in map(PurePath, names)]
+    return [f"{folder}/{match[1]}" if match else None for folder, match in matches]
 
 
 def related_pairs(taps: Sequence[Tap], features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """[pairs, 2] positions of class-mates that are far closer than class-mates are."""
+    """[pairs, 2] positions, which link the images of each cluster."""
     rows = _directions(taps, features, features)
-    found = [np.zeros((0, 2), np.int64)]
-    for label in np.unique(labels):
-        members = np.flatnonzero(labels == label)
-        pairs = members[nearest_pairs(rows[members], _NEIGHBOURS)]
-        found.append(pairs[_gaps(rows, pairs) < _CLOSE * _usual_gap(rows[members])])
-    return np.concatenate(found)
+    trees = [
+        _tree(rows, members)
+        for label in np.unique(labels)
+        for members in neighbourhoods(rows, np.flatnonzero(labels == label))
+        if len(members) > 2
+    ]
+    if not trees:
+        return np.zeros((0, 2), np.int64)
+    versions, pairs = _versions_of_a_photo(trees), []
+    for tree in trees:
+        # Where every photo has several versions, an image's nearest few need no further evidence.
+        chosen = (tree.apart > (_CLEAR if versions else _CERTAIN)) | (tree.sizes <= versions)
+        clusters = _largest(tree, chosen & (tree.apart > 1))
+        _, firsts, cluster = np.unique(clusters, return_index=True, return_inverse=True)
+        pairs.append(np.stack([tree.members, tree.members[firsts[cluster]]], axis=1))
+    return np.concatenate(pairs)
 
 
 def nearest_relatives(
-    taps: Sequence[Tap], features: np.ndarray, labels: np.ndarray, others: np.ndarray
+    taps: Sequence[Tap],
+    features: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    others: np.ndarray,
 ) -> np.ndarray:
-    """For each row of `others`, the labelled row that it is a relative of, or -1."""
+    """For each of `others`, the labelled row that it is a relative of, or -1.
+
+    A relative is much nearer to the row than the row's class-mates of other groups are.
+    """
     rows = np.concatenate([_directions(taps, each, features) for each in (features, others)])
-    usual = {label: _usual_gap(rows[: len(labels)][labels == label]) for label in np.unique(labels)}
-    pairs = nearest_pairs(rows, 1, known=len(labels))
-    pairs = pairs[_gaps(rows, pairs) < [_CLOSE * usual[label] for label in labels[pairs[:, 1]]]]
+    asking, nearest = nearest_pairs(rows, 1, known=len(labels)).T
     found = np.full(len(others), -1)
-    found[pairs[:, 0] - len(labels)] = pairs[:, 1]
+    for row in np.unique(nearest):
+        mates = np.flatnonzero((labels == labels[row]) & (groups != groups[row]))[:_CHUNK]
+        if len(mates):
+            own = asking[nearest == row]
+            to_mates, to_own = (squared_gaps(rows[[row]], rows[each])[0] for each in (mates, own))
+            found[own[_CLEAR * to_own < np.quantile(to_mates, 0.25)] - len(labels)] = row
     return found
 
 
 def _directions(taps: Sequence[Tap], features: np.ndarray, like: np.ndarray) -> np.ndarray:
-    ends = np.cumsum([tap.width for tap in taps])
-    parts = [
-        slice(end - tap.width, end)
-        for tap, end in zip(taps, ends, strict=True)
-        if tap.layer is None
-    ]
+    """The networks' own outputs, centred as `like` are. Inner layers told relatives no better."""
     centre = like[:: -(-len(like) // _CHUNK)].mean(axis=0, dtype=np.float32)
-    rows = [features[:, part] - centre[part] for part in parts]
-    return np.hstack([row / (np.linalg.norm(row, axis=1, keepdims=True) + 1e-9) for row in rows])
+    outputs, start = [], 0
+    for tap in taps:
+        part, start = slice(start, start + tap.width), start + tap.width
+        if tap.layer is None:
+            output = features[:, part] - centre[part]
+            outputs.append(output / (np.linalg.norm(output, axis=1, keepdims=True) + 1e-9))
+    return np.hstack(outputs)
 
 
-def _gaps(rows: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    chunks = np.array_split(pairs, len(pairs) // _CHUNK + 1)
-    return np.concatenate(
-        [np.square(rows[a] - rows[b]).sum(axis=1) for a, b in map(np.transpose, chunks)]
-    )
+def _tree(rows: np.ndarray, members: np.ndarray) -> _Tree:
+    from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import squareform
+
+    count, gaps = len(members), squared_gaps(rows[members], rows[members])
+    merges = linkage(squareform(gaps.clip(0), checks=False), "average")
+    parents = np.full(2 * count - 1, 2 * count - 2)
+    parents[merges[:, :2].astype(int)] = count + np.arange(count - 1)[:, None]
+    heights = np.concatenate([np.zeros(count), merges[:, 2]])
+    sizes = np.concatenate([np.ones(count), merges[:, 3]])
+    cost = np.maximum(sizes / _FEW, 1) ** _SIZE_POWER
+    cost[sizes >= _MAJORITY * count] *= _MAJORITY_COST
+    return _Tree(members, parents, sizes, heights[parents] / (cost * heights + 1e-6))
 
 
-def _usual_gap(rows: np.ndarray) -> float:
-    rows = rows[:: -(-len(rows) // _MOST_SAMPLED)]
-    products = rows @ rows.T
-    gaps = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-    return float(np.median(gaps[np.triu_indices(len(rows), 1)])) if len(rows) > 1 else 0.0
+def _largest(tree: _Tree, chosen: np.ndarray) -> np.ndarray:
+    """For each member, the largest chosen cluster that holds it, or else its own."""
+    largest = np.arange(len(chosen))
+    for cluster in reversed(range(len(chosen) - 1)):
+        if chosen[above := largest[tree.parents[cluster]]]:
+            largest[cluster] = above
+    return largest[: len(tree.members)]
+
+
+def _versions_of_a_photo(trees: list[_Tree]) -> int:
+    """How many a photo seems to have if the whole set was augmented, or else 0."""
+    likely = np.concatenate([tree.sizes[_largest(tree, tree.apart > _LIKELY)] for tree in trees])
+    # Three is what tools make by default, and threes show where single clusters are faint.
+    threes = sum(3 * ((tree.sizes == 3) & (tree.apart > _SLIGHT)).sum() for tree in trees)
+    share = (likely > 1).mean()
+    if share > _IN_CLUSTERS or (share + threes / len(likely)) / 2 > _ALSO_IN_THREES:
+        return max(3, int(np.median(likely)))
+    return 0

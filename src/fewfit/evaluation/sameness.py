@@ -29,7 +29,7 @@ _ALLOWED = {
 }
 _EDGE_SHIFT = 0.04  # of a tile's contrast, for each sample to a pixel, if one file was resized
 _UNEXPLAINED, _RESIZED_UNEXPLAINED = 0.13, 0.07  # of the detail, at the scale that agrees best
-_MEAN_SHIFT = (1.5, 100)  # levels, and levels times the side: JPEG's ringing is clipped at black
+_MEAN_SHIFT = 1.5  # levels; more beside sharp edges, where JPEG's ringing is clipped
 # Fine detail is the first that a copy loses.
 _KEY_WEIGHTS = (1, 0.5, 0.25, 0.15, 0.1, 0.05, 0.2)
 _BATCH = 512
@@ -68,7 +68,7 @@ def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     ]
     contrast, colourfulness = _span(both[4]) + _span(both[5]), _span(both[6]).max(axis=0)
     mean_shift = np.abs(one.mean - two.mean).max(axis=1)
-    worst = [mean_shift / (_MEAN_SHIFT[0] + _MEAN_SHIFT[1] / side.clip(1))]
+    worst = [mean_shift / (_MEAN_SHIFT + contrast.max(axis=(0, 2)) / side.clip(1))]
     unexplained = []
     for band, values in zip(BANDS, both, strict=True):
         allowed, fineness = _ALLOWED[band.kind], band.samples / side.clip(1)
