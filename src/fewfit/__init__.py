@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fewfit.errors import FewfitError, InputError
+from fewfit.extras import naming_extras
 
 if TYPE_CHECKING:
+    from fewfit.backbones.loading import load_backbone
     from fewfit.classifier.classifier import Classifier
     from fewfit.workflows.compare import compare
     from fewfit.workflows.demo import demo
@@ -31,19 +33,25 @@ __all__ = [
     "export",
     "fit",
     "load",
+    "load_backbone",
     "predict",
     "teach",
     "train",
 ]
 
 # Each name is imported on first use, so that a program pays only for what it calls.
-_HOMES = {"Classifier": "classifier.classifier", "load": "workflows.saving"}
+_HOMES = {
+    "Classifier": "classifier.classifier",
+    "load": "workflows.saving",
+    "load_backbone": "backbones.loading",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'fewfit' has no attribute {name!r}")
-    return getattr(import_module(f"fewfit.{_HOMES.get(name, f'workflows.{name}')}"), name)
+    with naming_extras(f"fewfit.{name}"):
+        return getattr(import_module(f"fewfit.{_HOMES.get(name, f'workflows.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

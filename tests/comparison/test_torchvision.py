@@ -9,7 +9,6 @@ import torch
 from torch import nn
 from torchvision import models
 
-from fewfit.backbones import torchvision_networks
 from fewfit.backbones.backbone import normalise
 from fewfit.backbones.loading import load_backbone, save_backbone
 from fewfit.errors import InputError, WeightsUnavailableError
@@ -57,7 +56,7 @@ def test_a_download_with_the_wrong_hash_is_not_kept(publish, server, tmp_path):
 
 
 def test_a_server_that_never_answers_is_given_up(publish, monkeypatch):
-    monkeypatch.setattr(torchvision_networks, "_ANSWER_SECONDS", 0.1)
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "0.1")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         publish(silent.getsockname()[1], "net-0123abcd.pth")
         with pytest.raises(WeightsUnavailableError, match=f"--backbone {NAME}=FILE"):

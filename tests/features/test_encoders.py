@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import timm
 import torch
 from torch import nn
 
@@ -10,6 +11,7 @@ from fewfit.features.embedding import embed_pixels
 from fewfit.features.encoder import Encoder
 from fewfit.features.pooling import Pooled
 from fewfit.features.torch_engine import TorchEngine
+from fewfit.features.tracing import TracingError
 from fewfit.runtime.session import Graph
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
@@ -67,19 +69,54 @@ def test_bfloat16_is_close_and_steady_across_batch_sizes(encoder, device):
     assert next(network.parameters()).dtype == torch.float32
 
 
-def test_a_transformer_that_int8_spoils_runs_in_float(monkeypatch):
+@pytest.fixture
+def untraced(monkeypatch, tiny_encoder, tiny_transformer):
+    """Spares these tests the exporter's seconds."""
+    skeletons = {encoder.name: encoder.skeleton for encoder in (tiny_encoder, tiny_transformer)}
+    monkeypatch.setattr(converting, "trace_backbone", lambda backbone: skeletons[backbone.name])
+
+
+@pytest.fixture
+def loads(monkeypatch, tmp_path):
+    """The names that were loaded, with random weights, into an empty store."""
+    names = []
+
+    def load(name, size=None):
+        names.append(name)
+        return load_backbone(name, size=size, pretrained=False)
+
+    monkeypatch.setenv("FEWFIT_HOME", str(tmp_path))
+    monkeypatch.setattr("fewfit.backbones.loading.load_backbone", load)
+    return names
+
+
+def test_a_transformer_that_int8_spoils_runs_in_float(monkeypatch, untraced):
     monkeypatch.setitem(converting._MIN_COSINE, "int8", 1.1)
-    backbone = load_backbone("test_vit", size=32, pretrained=False)
+    backbone = load_backbone("test_vit", size=64, pretrained=False)
     assert converting.compile_encoder(backbone).record.precision == "float32"
     with pytest.raises(fewfit.InputError, match="faithfully"):
         converting.compile_encoder(backbone, "int8")
 
 
-def test_a_network_with_no_graph_runs_in_torch(monkeypatch):
-    monkeypatch.setitem(converting._MIN_COSINE, "float32", 1.1)
-    backbone = load_backbone("test_resnet", size=64, pretrained=False)
-    features = converting.compile_encoder(backbone).engine("cpu")(PIXELS)[:, : backbone.width]
-    assert cosines(features, embed_pixels(backbone, PIXELS)).min() > 0.999
+def test_a_failure_to_compile_is_reported_and_never_kept(monkeypatch, untraced, loads, caplog):
+    def fail(_):
+        raise TracingError("out of memory")
+
+    with monkeypatch.context() as passing:
+        passing.setattr(converting, "trace_backbone", fail)
+        encoder = compiling.prepare_encoder("test_resnet", size=64)
+    assert "cannot be compiled to ONNX (out of memory)" in caplog.text
+    expected = embed_pixels(encoder.backbone(), PIXELS)
+    assert cosines(encoder.engine("cpu")(PIXELS)[:, : expected.shape[1]], expected).min() > 0.999
+    assert compiling.prepare_encoder("test_resnet", size=64).skeleton
+
+
+def test_the_exporter_traces_a_transformer_that_then_runs_in_int8():
+    torch.manual_seed(0)
+    network = timm.create_model("test_vit", img_size=64, depth=3, num_classes=0, init_values=0.5)
+    encoder = converting.compile_encoder(load_backbone(network, size=64), "int8")
+    kinds = [node.op_type for node in encoder.onnx(int8=True).graph.node]
+    assert (kinds.count("DynamicQuantizeMatMul"), kinds.count("MultiHeadAttention")) == (8, 3)
 
 
 def test_a_module_of_ones_own_makes_a_model_that_opens_without_it(make_photos, tmp_path):
@@ -90,17 +127,9 @@ def test_a_module_of_ones_own_makes_a_model_that_opens_without_it(make_photos, t
     assert module.training
 
 
-def test_a_published_network_is_compiled_once_and_again_if_damaged(tmp_path, monkeypatch):
-    loads = []
-
-    def load(name, size):
-        loads.append(name)
-        return load_backbone(name, size=size, pretrained=False)
-
-    monkeypatch.setenv("FEWFIT_HOME", str(tmp_path))
-    monkeypatch.setattr("fewfit.backbones.loading.load_backbone", load)
-    first, second = (compiling.prepare_encoder("test_resnet", size=32) for _ in range(2))
+def test_a_published_network_is_compiled_once_and_again_if_damaged(tmp_path, untraced, loads):
+    first, second = (compiling.prepare_encoder("test_resnet", size=64) for _ in range(2))
     assert (len(loads), first.record) == (1, second.record)
     next(tmp_path.rglob("*.onnx")).write_text("damaged")
-    compiling.prepare_encoder("test_resnet", size=32)
+    compiling.prepare_encoder("test_resnet", size=64)
     assert len(loads) == 2

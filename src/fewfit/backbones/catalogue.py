@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# Weights are saved as float16. An int8 transformer takes less.
+# Weights are saved as float16. An entry's own figure is that of its measured folder.
 _BYTES_A_PARAMETER = 2
 
 
@@ -32,11 +32,11 @@ _UNSTATED = "unknown"
 # fmt: off
 SHORTLIST = (
     Entry("vit_base_patch14_dinov2.lvd142m", "DINOv2-B", 85_724_928, _APACHE,
-          "self-supervised transformer", 1.09),
+          "self-supervised transformer", 1.1),
     Entry("vit_small_patch14_dinov2.lvd142m", "DINOv2-S", 21_628_800, _APACHE,
-          "self-supervised transformer", 1.09),
+          "self-supervised transformer", 1.12),
     Entry("mobilenetv3_large_100.ra_in1k", "MobileNetV3-L", 4_202_032, _APACHE,
-          "searched inverted residuals with channel attention"),
+          "searched inverted residuals with channel attention", 2.07),
     Entry("efficientnet_b0.ra_in1k", "EfficientNet-B0", 4_007_548, _APACHE,
           "depth, width and resolution scaled together"),
     Entry("mobilenetv2_100.ra_in1k", "MobileNetV2", 2_223_872, _APACHE,
@@ -45,7 +45,7 @@ SHORTLIST = (
 CONVNEXT = Entry("convnext_tiny.fb_in22k", "ConvNeXt-T", 27_820_128, _APACHE,
                  "convolutions trained on 21,841 classes", 1.31)
 SIGLIP = Entry("google/siglip2-base-patch16-224", "SigLIP 2 B/16", 92_884_224, _APACHE,
-               "transformer trained on images with their captions", 1.18)
+               "transformer trained on images with their captions", 1.17)
 LARGE = Entry("vit_large_patch14_dinov2.lvd142m", "DINOv2-L", 303_227_904, _APACHE,
               "self-supervised transformer", 1.05)
 # These run without torch: the package holds their skeletons.

@@ -1,6 +1,8 @@
 """From whatever a user calls a network to a Backbone."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -11,117 +13,111 @@ from fewfit.backbones.catalogue import SIGLIP, find
 from fewfit.backbones.shipped import shipped_folder
 from fewfit.backbones.small import ARCHITECTURES
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec, read_spec
-from fewfit.backbones.storage import read_weights, save_backbone
-from fewfit.errors import InputError, WeightsUnavailableError
+from fewfit.backbones.storage import load_weights, save_backbone
+from fewfit.errors import InputError
+from fewfit.extras import naming_extras
 from fewfit.files import inside
 from fewfit.images.preprocessing import Preprocessing
 
 __all__ = ["load_backbone", "save_backbone"]
 
-_SMALL_SIZE = 84
-
 
 def load_backbone(
-    what: str | Path | nn.Module | Backbone, *, size: int | None = None, pretrained: bool = True
+    what: str | Path | nn.Module | Backbone,
+    *,
+    size: int | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    pretrained: bool = True,
 ) -> Backbone:
-    """Load a timm name, `torchvision/NAME`, `conv4`, `resnet12`, `NAME=FILE` or a run's folder.
+    """Load a network by its name, as `NAME=FILE`, from a run's folder, or as a module.
 
-    A module of the caller's is fed 224 px with ImageNet's normalisation; wrap it in a Backbone
-    to say otherwise. Weights are random only when `pretrained` is false.
+    A name is timm's, `hf-hub:OWNER/NAME`, transformers' `OWNER/NAME`, `torchvision/NAME`, `conv4`
+    or `resnet12`. `size`, `mean` and `std` replace the network's own; a module that states none
+    takes 224 px and ImageNet's. Weights are random only when `pretrained` is false.
     """
-    if isinstance(what, Backbone):
-        return Backbone(what.network, _resized(what.spec, size)) if size else what
     if isinstance(what, nn.Module):
-        spec = BackboneSpec(
-            name=type(what).__name__,
-            library="custom",
-            architecture="custom",
-            preprocessing=Preprocessing(size=size or 224),
-        )
-        return Backbone(what, spec)
-    what = shipped_folder(what) or what
-    if (Path(what) / SPEC_FILE).exists():
-        return replace(_from_folder(Path(what), size), folder=Path(what))
-    name, _, file = str(what).partition("=")
-    if isinstance(what, Path) or Path(what).is_file():
+        backbone = Backbone(what, _describe_module(what))
+    elif isinstance(what, Backbone):
+        backbone = what
+    elif ((folder := shipped_folder(what) or Path(what)) / SPEC_FILE).exists():
+        backbone = _from_folder(folder, size)
+    else:
+        backbone = _from_name(str(what), size, pretrained)
+    spec = _fed_with(backbone.spec, size=size, mean=mean, std=std)
+    return backbone if spec == backbone.spec else replace(backbone, spec=spec)
+
+
+def _from_name(what: str, size: int | None, pretrained: bool) -> Backbone:
+    name, _, file = what.partition("=")
+    is_transformers = Path(name, "config.json").is_file()
+    if not is_transformers and (Path(what).is_file() or name.startswith(("/", ".", "~"))):
         raise InputError(
             f"{what} is not a run's folder. Give a file of weights with its architecture, "
             f"as in --backbone resnet18={what}"
         )
-    spec = _describe(name, size)
-    if not (pretrained or file):
-        return Backbone(build_network(spec).eval(), spec)
-    weights = Path(file).expanduser() if file else None
-    if weights:
-        spec = spec.model_copy(update={"name": f"{spec.name}={weights.name}"})
-    if spec.library != "fewfit":
-        return _library(spec.library).pretrained(spec, weights)
-    if weights is None:
-        raise WeightsUnavailableError(
-            f"{name} has no published weights. Give the folder of a `fewfit train` run."
-        )
-    return _with_weights(spec, weights)
-
-
-def build_network(spec: BackboneSpec) -> nn.Module:
-    """The architecture of a spec, with random weights."""
-    if spec.library == "custom":
-        raise InputError(
-            f"{spec.name} is a module of your own, which fewfit cannot build. In Python, create "
-            f"it, load {WEIGHTS_FILE} into it, and pass the module itself."
-        )
-    if spec.library != "fewfit":
-        return _library(spec.library).build(spec)
-    if spec.architecture not in ARCHITECTURES:
-        raise InputError(f"Unknown architecture {spec.architecture!r}. Upgrade fewfit.")
-    return ARCHITECTURES[spec.architecture]()
-
-
-def _describe(name: str, size: int | None) -> BackboneSpec:
-    if name in ARCHITECTURES:
-        preprocessing = Preprocessing(size=size or _SMALL_SIZE)
-        return BackboneSpec(
-            name=name, library="fewfit", architecture=name, preprocessing=preprocessing
-        )
     if (entry := find(name)) and entry.name == f"torchvision/{name}":  # one that timm lacks
         name = entry.name
+    family = _family("transformers" if is_transformers else _library_of(name))
+    spec = family.describe(name, size)
+    if file:
+        spec = spec.model_copy(update={"name": f"{spec.name}={Path(file).name}"})
+    elif not pretrained:
+        return Backbone(family.build(spec).eval(), spec)
+    return family.pretrained(spec, name, Path(file).expanduser() if file else None)
+
+
+def _library_of(name: str) -> str:
+    if name in ARCHITECTURES:
+        return "fewfit"
     if name == SIGLIP.name:
-        return _library("siglip").describe(name, size)
-    library = "torchvision" if name.startswith("torchvision/") else "timm"
-    return _library(library).describe(name.removeprefix(f"{library}/"), size)
+        return "siglip"
+    if name.startswith("torchvision/"):
+        return "torchvision"
+    return "timm" if "/" not in name or name.startswith(("timm/", "hf-hub:")) else "transformers"
 
 
-def _library(name: str) -> ModuleType:
-    """The module with `describe`, `build` and `pretrained` for a library. Both are slow imports."""
-    if name == "timm":
-        from fewfit.backbones import timm_networks
+def _family(library: str) -> ModuleType:
+    """The module with a library's `describe`, `build` and `pretrained`. Each is a slow import."""
+    with naming_extras("This backbone"):
+        return import_module(f"fewfit.backbones.{library}_networks")
 
-        return timm_networks
-    if name == "siglip":
-        from fewfit.backbones import siglip_networks
 
-        return siglip_networks
-    from fewfit.backbones import torchvision_networks
-
-    return torchvision_networks
+def _describe_module(module: nn.Module) -> BackboneSpec:
+    own = getattr(module, "pretrained_cfg", {})  # where timm keeps them
+    stated = {key: own[key] for key in ("mean", "std") if key in own}
+    return BackboneSpec(
+        name=type(module).__name__,
+        library="custom",
+        architecture="custom",
+        preprocessing=Preprocessing(size=own.get("input_size", [224])[-1], **stated),
+    )
 
 
 def _from_folder(folder: Path, size: int | None) -> Backbone:
-    spec, file = _resized(read_spec(folder), size), inside(folder, WEIGHTS_FILE)
-    if spec.library == "timm" and spec != read_spec(folder):
-        return _library("timm").pretrained(spec, file)
-    return _with_weights(spec, file)
+    saved, file = read_spec(folder), inside(folder, WEIGHTS_FILE)
+    if saved.library == "custom":
+        raise InputError(
+            f"{saved.name} is a module of your own, which fewfit cannot build. In Python, create "
+            f"it, load {WEIGHTS_FILE} into it, and pass the module itself."
+        )
+    spec, family = _fed_with(saved, size=size), _family(saved.library)
+    if spec.library == "timm" and spec != saved:  # its positions need resampling
+        return replace(family.pretrained(spec, spec.name, file), folder=folder)
+    network = family.build(spec)
+    load_weights(network, file, spec.architecture)
+    return Backbone(network.eval(), spec, folder)
 
 
-def _with_weights(spec: BackboneSpec, file: Path) -> Backbone:
-    network = build_network(spec)
+def _fed_with(spec: BackboneSpec, **changes: object) -> BackboneSpec:
+    given = {key: value for key, value in changes.items() if value is not None}
     try:
-        network.load_state_dict(read_weights(file))
-    except RuntimeError as error:
-        raise InputError(f"The weights in {file} do not fit {spec.architecture}.") from error
-    return Backbone(network.eval(), spec)
-
-
-def _resized(spec: BackboneSpec, size: int | None) -> BackboneSpec:
-    preprocessing = spec.preprocessing.model_copy(update={"size": size} if size else {})
+        preprocessing = Preprocessing.model_validate(spec.preprocessing.model_dump() | given)
+        if min(preprocessing.std) <= 0:
+            raise ValueError("a deviation is not above 0")
+    except ValueError as error:
+        raise InputError(
+            f"{spec.name} cannot take {given}. Give a size of 8 to 2048 pixels, and three numbers "
+            "each for `mean` and `std`, on a scale of 0 to 1."
+        ) from error
     return spec.model_copy(update={"preprocessing": preprocessing})

@@ -9,7 +9,7 @@ from PIL import Image
 from safetensors import SafetensorError, safe_open
 
 from fewfit.backbones.catalogue import SIGLIP
-from fewfit.backbones.hub import weights_file
+from fewfit.backbones.hub import hub_file
 from fewfit.errors import InputError
 
 # From timm's names to transformers', applied in this order.
@@ -28,7 +28,7 @@ _SIGLIP_NAMES = {
 
 
 def published_file(name: str) -> Path:
-    return weights_file(name, name if "/" in name else f"timm/{name}", "model.safetensors")
+    return hub_file(name, name if "/" in name else f"timm/{name}", "model.safetensors")
 
 
 def published_weights(

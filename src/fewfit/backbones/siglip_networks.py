@@ -25,11 +25,11 @@ def describe(name: str, size: int | None) -> BackboneSpec:
 
 def build(spec: BackboneSpec) -> nn.Module:
     # It was trained with the tanh form of GELU, which is not timm's default.
-    options = {"img_size": spec.preprocessing.size, "act_layer": "gelu_tanh"}
-    return timm.create_model(spec.architecture, num_classes=0, **options)
+    size = spec.preprocessing.size
+    return timm.create_model(spec.architecture, num_classes=0, img_size=size, act_layer="gelu_tanh")
 
 
-def pretrained(spec: BackboneSpec, file: Path | None = None) -> Backbone:
+def pretrained(spec: BackboneSpec, source: str, file: Path | None) -> Backbone:
     network = build(spec)
     shapes = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
     weights = published_weights(SIGLIP.name, shapes, file)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -25,6 +25,8 @@ class BackboneSpec(BaseModel):
     library: Literal["timm", "torchvision", "siglip", "transformers", "fewfit", "custom"]
     # No colon or slash: timm would read those as a place to load from.
     architecture: str = Field(pattern=r"^[\w.-]+$")
+    # What a hub repository says of the network's shape, where the architecture does not.
+    config: dict[str, Any] | None = Field(default=None, exclude_if=lambda given: given is None)
     preprocessing: Preprocessing
     licence: str = "unknown"
     # What the weights were trained on; "imagenet" contaminates mini- and tiered-ImageNet figures.

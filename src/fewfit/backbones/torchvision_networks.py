@@ -1,9 +1,7 @@
 """Networks from torchvision, with their first published weights, for those that timm lacks."""
 
 import re
-from concurrent.futures import Future
 from pathlib import Path
-from threading import Thread
 from typing import Any
 from urllib.request import Request, urlopen
 
@@ -13,12 +11,12 @@ from torchvision import models
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.spec import BackboneSpec
-from fewfit.backbones.storage import read_weights
+from fewfit.backbones.storage import misfit, read_weights
 from fewfit.errors import InputError, WeightsUnavailableError
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.progress import log
+from fewfit.requesting import answered
 
-_ANSWER_SECONDS = 4
 # These have side classifiers, and expect pixels in ±1. torchvision converts to that range inside
 # the network, by a flag that is not saved with the weights; here the preprocessing does it.
 _INCEPTIONS = ("googlenet", "inception_v3")
@@ -27,6 +25,7 @@ _USUAL_MOMENTUM = 0.1
 
 
 def describe(name: str, size: int | None) -> BackboneSpec:
+    name = name.removeprefix("torchvision/")
     weights = _published(name)
     own, least = weights.transforms(), weights.meta["min_size"][0]
     if size and size < least:
@@ -49,23 +48,20 @@ def build(spec: BackboneSpec) -> nn.Module:
     return _build(spec)[0]
 
 
-def pretrained(spec: BackboneSpec, file: Path | None = None) -> Backbone:
+def pretrained(spec: BackboneSpec, source: str, file: Path | None) -> Backbone:
     """The network with its published weights, or with those in `file`."""
     file = file or _weights_file(spec.name, _published(spec.architecture).url)
     network, last = _build(spec)
     weights: dict[str, Tensor] = {
         # DenseNet was published when a layer's name could hold a dot.
         re.sub(r"(denselayer\d+\.(?:norm|conv))\.([12])", r"\1\2", name): tensor
-        for name, tensor in read_weights(file).items()
+        for name, tensor in read_weights(file, network.state_dict()).items()
         if not name.startswith((f"{last}.", *_SIDE_CLASSIFIERS))
     }
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:
-        raise InputError(
-            f"The weights in {file} do not fit torchvision/{spec.architecture}. "
-            "Name the architecture that they were saved from."
-        ) from error
+        raise misfit(file, spec.name.partition("=")[0]) from error
     return Backbone(network.eval(), spec)
 
 
@@ -111,28 +107,15 @@ def _weights_file(name: str, url: str) -> Path:
         return path
     digest = torch.hub.HASH_REGEX.search(path.name)
     try:
-        _ask(url)
+        # Torch's download has no timeout.
+        answered(lambda seconds: urlopen(Request(url, method="HEAD"), timeout=seconds)).close()
         log.info("Downloading the weights of %s", name)
         path.parent.mkdir(parents=True, exist_ok=True)
         torch.hub.download_url_to_file(url, str(path), digest and digest[1], progress=False)
     except Exception as error:
         raise WeightsUnavailableError(
             f"The weights of {name} are not cached and cannot be downloaded "
-            f"({str(error) or f'no answer in {_ANSWER_SECONDS} s'}). Connect to the network once. "
+            f"({error}). Connect to the network once. "
             f"To work offline, fetch {url} elsewhere and pass --backbone {name}=FILE."
         ) from error
     return path
-
-
-def _ask(url: str) -> None:
-    """Raise unless the file is offered. Torch's download has no timeout, nor has a name look-up."""
-    answer: Future[None] = Future()
-
-    def request() -> None:
-        try:
-            answer.set_result(urlopen(Request(url, method="HEAD"), timeout=_ANSWER_SECONDS).close())
-        except Exception as error:
-            answer.set_exception(error)
-
-    Thread(target=request, daemon=True).start()
-    answer.result(_ANSWER_SECONDS)

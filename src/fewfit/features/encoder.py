@@ -66,7 +66,7 @@ class Encoder:
             record = EncoderRecord(**read_versioned(inside(folder, RECORD_FILE), FORMAT))
         except ValidationError as error:
             raise InputError(f"{folder / RECORD_FILE} is damaged. Restore a copy.") from error
-        return cls(record, HeldFiles(folder, {**record.checksums}))
+        return cls(record, HeldFiles(folder, record.checksums))
 
     def verified(self) -> "Encoder":
         """Check every file now, and not when it is first needed."""
@@ -148,7 +148,7 @@ class Encoder:
             return load_backbone(Path(folder))
 
     def graph(self) -> Graph:
-        return Graph(self._graph_files, f"The graph of {self.name}")
+        return Graph(self.graph_files, f"The graph of {self.name}")
 
     def engine(self, device: str) -> Engine:
         """The fastest way to run on a resolved device."""
@@ -174,7 +174,8 @@ class Encoder:
             network, record.fingerprint, device, bfloat16=bfloat16, batch=batch, steady=True
         )
 
-    def _graph_files(self) -> tuple[bytes, dict[str, np.ndarray]]:
+    def graph_files(self) -> tuple[bytes, dict[str, np.ndarray]]:
+        """The graph that runs, and the tensors that it refers to."""
         weights = self.weights() if SKELETON_FILE in self.files else {}
         for name in self.record.unread:
             weights.pop(name, None)

@@ -23,7 +23,7 @@ def checksum_of(name: str, data: bytes) -> int:
 class HeldFiles(Mapping[str, bytes]):
     """Large files are held open, so that they outlive the folder that they came from."""
 
-    def __init__(self, folder: Path, checksums: Mapping[str, int]) -> None:
+    def __init__(self, folder: Path, checksums: Mapping[Any, int]) -> None:
         self._folder, self._checksums, self._lock = folder, checksums, threading.Lock()
         self._open = {name: inside(folder, name).open("rb", buffering=0) for name in checksums}
         self.sizes = {name: os.fstat(file.fileno()).st_size for name, file in self._open.items()}

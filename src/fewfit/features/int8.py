@@ -1,6 +1,7 @@
 """A skeleton rewritten for ONNX Runtime's int8 and fused kernels."""
 
 import math
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from onnx import helper, numpy_helper
 from fewfit.backbones.packing import ROTATION, SCALE
 from fewfit.features.skeleton import PREFIX, Skeleton
 
+_BLOCK = re.compile(r"\b(?:blocks|layers?)\.(\d+)\.")  # as timm and transformers name them
 _CONTRIB = "com.microsoft"
 _CONSTANTS = {
     "int8:rotation": ROTATION,
@@ -35,10 +37,10 @@ def eligible(skeleton: Skeleton) -> list[str]:
     """
     shapes = skeleton.shapes
     names = {layer.weight for layer in _linear_layers(skeleton.model().graph)}
-    names = {name for name in names if "blocks." in name and shapes[name][1] % len(ROTATION) == 0}
+    names = {name for name in names if _BLOCK.search(name) and shapes[name][1] % len(ROTATION) == 0}
     if sum(math.prod(shapes[name]) for name in names) < 0.6 * skeleton.anatomy.parameters:
         return []
-    return sorted(name for name in names if "blocks.0." not in name)
+    return sorted(name for name in names if "0" not in _BLOCK.findall(name))
 
 
 def rewritten(skeleton: Skeleton, as_int8: Collection[str]) -> onnx.ModelProto:

@@ -59,7 +59,7 @@ def shipped_file(name: str) -> Path:
 def bind(
     model: onnx.ModelProto, weights: Mapping[str, np.ndarray]
 ) -> tuple[onnx.ModelProto, list[str]]:
-    """Make a skeleton refer to the stored tensors, in place. Also names those that it never reads."""
+    """Make a skeleton refer to the stored tensors, in place. Also names those it never reads."""
     graph = model.graph
     for each in [each for each in graph.input if each.name.startswith(PREFIX)]:
         graph.input.remove(each)

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors import safe_open
 
 from fewfit.backbones.catalogue import SIGLIP
-from fewfit.backbones.hub import weights_file
+from fewfit.backbones.hub import hub_file
 from fewfit.backbones.packing import pack
 from fewfit.backbones.published import published_file, published_weights
 from fewfit.features.cache import FeatureCache
@@ -52,7 +52,7 @@ def _tower() -> Callable[[str], np.ndarray]:
     from fewfit.features.skeleton import Skeleton, bind, shipped_file
 
     file = published_file(SIGLIP.name)
-    vocabulary = weights_file(SIGLIP.name, SIGLIP.name, "tokenizer.model")
+    vocabulary = hub_file(SIGLIP.name, SIGLIP.name, "tokenizer.model")
     tokenizer = SentencePieceProcessor(str(vocabulary))
     skeleton = Skeleton(shipped_file(SKELETON).read_bytes())
 

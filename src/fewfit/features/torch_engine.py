@@ -1,17 +1,23 @@
 """Running a network with torch: channels last, and bfloat16 where the device has it."""
 
 import copy
+import threading
+from contextlib import nullcontext
 
 import numpy as np
 import torch
 from torch import nn
+
+# Torch's Metal backend cannot be used from two threads at once.
+_METAL = threading.Lock()
 
 
 class TorchEngine:
     """`network` takes uint8 [images, size, size, 3]. The caller's module is left as it is.
 
     Kernels differ with the batch's size, and so do their roundings. With `steady`, every call has
-    the same size, so that an image's features never depend on how many came with it.
+    the same size, so that an image's features never depend on how many came with it. An image
+    that is `alone` is not padded, as someone is waiting for it.
     """
 
     def __init__(
@@ -39,14 +45,15 @@ class TorchEngine:
 
     def __call__(self, pixels: np.ndarray, *, alone: bool = False) -> np.ndarray:
         starts = range(0, len(pixels), self.batch)
-        rows = [self._run(pixels[start : start + self.batch]) for start in starts]
-        return torch.cat(rows).cpu().numpy()
+        with _METAL if self.device.type == "mps" else nullcontext():
+            rows = [self._run(pixels[start : start + self.batch], alone) for start in starts]
+            return torch.cat(rows).cpu().numpy()
 
     @torch.inference_mode()
-    def _run(self, pixels: np.ndarray) -> torch.Tensor:
-        count = len(pixels)
-        shape = (self.batch if self._steady else count, *pixels.shape[1:])
-        images = torch.zeros(shape, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+    def _run(self, pixels: np.ndarray, alone: bool) -> torch.Tensor:
+        count, is_cuda = len(pixels), self.device.type == "cuda"
+        shape = (self.batch if self._steady and not alone else count, *pixels.shape[1:])
+        images = torch.zeros(shape, dtype=torch.uint8, pin_memory=is_cuda)
         images.numpy()[:count] = pixels
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
-            return self._network(images.to(self.device, non_blocking=True))[:count].float()
+            return self._network(images.to(self.device, non_blocking=is_cuda))[:count].float()

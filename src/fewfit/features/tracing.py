@@ -56,8 +56,6 @@ def trace(module: nn.Module, example: Tensor, anatomy: Anatomy) -> Skeleton:
         raise TracingError(f"{type(cause).__name__}: {cause}".splitlines()[0]) from error
     assert program is not None
     graph = program.model.graph
-    if len(example) > 1 and isinstance(graph.outputs[0].shape[0], int):  # type: ignore[index]
-        return trace(module, example[:1], anatomy)  # it froze the batch's size
     for name in module.state_dict():
         if name.startswith(PREFIX) and name in graph.initializers:
             weight = graph.initializers.pop(name)
@@ -65,6 +63,8 @@ def trace(module: nn.Module, example: Tensor, anatomy: Anatomy) -> Skeleton:
             graph.inputs.append(weight)
     onnxscript.optimizer.optimize_ir(program.model)
     model = program.model_proto
+    if len(example) > 1 and model.graph.output[0].type.tensor_type.shape.dim[0].dim_value:
+        return trace(module, example[:1], anatomy)  # it froze the batch's size
     _strip(model.graph)
     model.doc_string = anatomy.model_dump_json()
     return Skeleton(model.SerializeToString())
@@ -78,7 +78,7 @@ def plain_attention(network: nn.Module) -> dict[str, int]:
         parts = {name for name, part in module.named_children() if not isinstance(part, idle)}
         is_timm = type(module).__module__ == "timm.layers.attention"
         if is_timm and type(module).__name__ == "Attention" and parts == {"qkv", "proj"}:
-            found[name] = int(module.num_heads)  # type: ignore[arg-type]
+            found[name] = int(module.num_heads)
     return found
 
 

@@ -1,5 +1,6 @@
 """Write a model as one ONNX file, and keep the file only if it agrees with the model."""
 
+import json
 import os
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
+from google.protobuf.message import EncodeError
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.onnx_file import build_model
@@ -16,7 +19,9 @@ from fewfit.files import check_output, replacing_file
 from fewfit.images.decode import thumbnail
 from fewfit.images.sources import Source
 from fewfit.inputs.finding import find_images
-from fewfit.runtime.exported import PRODUCER, Exported
+from fewfit.inputs.outputs import output_kind
+from fewfit.runtime.checksum import checksum_entry
+from fewfit.runtime.exported import Exported
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.saving import as_classifier
 
@@ -44,13 +49,23 @@ def export(
 ) -> Export:
     """`check` gives images of your own to compare on, beside the photos that scikit-learn ships."""
     path = Path(output).expanduser()
-    check_output(path, _is_export, "model file")
+    check_output(path, lambda found: output_kind(found) == "export", "model file")
     original = replace(as_classifier(model), device="cpu")
     images = _sample_photos() + ([] if check is None else _own_images(original, check))
-    data = build_model(original, int8=int8).SerializeToString()
+    data = _serialised(build_model(original, int8=int8))
     with replacing_file(path) as staged:
-        staged.write_bytes(data)
-        return _compare(original, Exported(staged), images, int8, len(data) / 1e6)
+        with staged.open("wb") as file:
+            file.writelines([data, checksum_entry(data)])
+        return _compare(original, Exported(staged), images, int8, staged.stat().st_size / 1e6)
+
+
+def _serialised(model: onnx.ModelProto) -> bytes:
+    opsets = {each.domain or "ai.onnx": each.version for each in model.opset_import}
+    model.metadata_props.add(key="opset", value=json.dumps(opsets))
+    try:
+        return model.SerializeToString()
+    except (EncodeError, ValueError) as error:
+        raise InputError("An ONNX file holds 2 GB at most. Export with --int8.") from error
 
 
 def _compare(
@@ -95,10 +110,3 @@ def _sample_photos() -> list[Source]:
         halves = np.array_split(whole, 2)
         photos += [whole, *(part for half in halves for part in np.array_split(half, 2, axis=1))]
     return photos
-
-
-def _is_export(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with open(path, "rb") as file:  # protobuf puts the producer's name second
-        return b"\x12\x06" + PRODUCER.encode() in file.read(16)
