@@ -83,6 +83,8 @@ def test_another_number_of_bands_is_unreadable_and_a_stray_stack_sets_no_rule(ph
     five, six = (WRITERS["planes"](stack(count)) for count in (5, 6))
     with pytest.raises(UnreadableImageError, match="number 6, and the model takes 5"):
         decode(six, fitted(five, five[:], WRITERS["ome"](stack(5)), six))
+    with pytest.raises(InputError, match="stacks of 5, 6 bands"):
+        fitted(five, six)
     assert not fitted(photo(0), photo(1), five).bands
     with pytest.raises(UnreadableImageError, match="number 5"):
         decode(WRITERS["interleaved"](stack(5)), SMALL)
@@ -126,6 +128,8 @@ def test_too_many_values_are_refused_from_the_header(monkeypatch, encode):
     for source in (data, encode(Image.fromarray(stack(1)[0]))):
         with pytest.raises(UnreadableImageError, match="over the limit"):
             decode(source, preprocessing)
+    with pytest.raises(InputError, match="stacks that cannot be read"):
+        fitted(data)
 
 
 @pytest.mark.parametrize(

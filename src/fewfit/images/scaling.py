@@ -18,6 +18,7 @@ from fewfit.images.formats import PREFIX_BYTES, format_of
 from fewfit.images.pixels import DEEP_FORMATS, open_file, values_in_memory
 from fewfit.images.preprocessing import Scale
 from fewfit.images.sources import Source, fetched, open_binary, photos_of, reading, source_name
+from fewfit.images.tiff import UnreadableStackError
 from fewfit.images.values import Values
 
 _STRAY_SHARE = 0.1  # more images than this are a kind of their own
@@ -37,16 +38,30 @@ def learn_scale(sources: Sequence[Source], labels: Sequence[str] | None = None) 
         photo = photo_of(source)
         photos.setdefault(source_name(photo) or id(photo), (photo, label))
     kinds: dict[int, list[tuple[str, list[Extent]]]] = defaultdict(list)  # by bands; 0 for colour
+    failures = []
     for source, label in photos.values():
-        with suppress(UnreadableImageError), reading():  # it is reported when it is decoded
-            if values := _values(source, stacks=True):
-                count = values.array.shape[2] * values.is_bands
-                planes = [values.band(number) for number in range(count)] or [values]
-                kinds[count].append((label, [depth.measure(plane) for plane in planes]))
+        try:
+            with reading():
+                if values := _values(source, stacks=True):
+                    count = values.array.shape[2] * values.is_bands
+                    planes = [values.band(number) for number in range(count)] or [values]
+                    kinds[count].append((label, [depth.measure(plane) for plane in planes]))
+        except UnreadableStackError as error:
+            failures.append(f"{source_name(source)}: {error}")
+        except UnreadableImageError:
+            continue  # it is reported when it is decoded
+    if 2 * len(failures) >= len(photos) > 0:
+        raise InputError(f"Most images are stacks that cannot be read. {failures[0]}.")
     count = max(filter(None, kinds), key=lambda each: len(kinds[each]), default=0)
-    if count and 2 * len(kinds[count]) > len(photos):
+    if count and 2 * len(kinds[count]) > len(photos) - len(failures):
         ranges = [depth.shared_range(_typical(kinds[count], band)) for band in range(count)]
         return Scale(bands=bands_for(ranges))
+    if 2 * sum(len(kinds[each]) for each in kinds if each) > len(photos):
+        counts = ", ".join(str(each) for each in sorted(kinds) if each)
+        raise InputError(
+            f"The images are stacks of {counts} bands or pages, and no number holds for most of "
+            "them. Save each with the same bands, or mark the pages as depth or time."
+        )
     # Among ordinary pictures, a stack is read as its first page.
     extents = _typical([each for kind in kinds.values() for each in kind], 0)
     if all(extent.eight_bit_white for extent in extents):

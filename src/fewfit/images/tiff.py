@@ -18,6 +18,10 @@ _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
 _ALPHAS = {1, 2}  # of extra samples; 0 is a band
 
 
+class UnreadableStackError(UnreadableImageError):
+    """Its first page may be readable, but is not the image."""
+
+
 def read_stack(file: IO[bytes]) -> Values | None:
     """Every band of the first series, at its first time, with depth projected by the maximum.
 
@@ -33,8 +37,13 @@ def read_stack(file: IO[bytes]) -> Values | None:
         if not is_bands and not _has_alpha(page):
             return None
         if series.is_multifile:
-            raise UnreadableImageError("a stack that spans several files; save it as one")
-        array = _loaded(series, page, series, file)
+            raise UnreadableStackError("a stack that spans several files; save it as one")
+        try:
+            array = _loaded(series, page, series, file)
+        except UnreadableImageError as error:
+            if is_bands:
+                raise UnreadableStackError(str(error)) from error
+            return None
         array = array[tuple(0 if axis == "T" else slice(None) for axis in axes)]
         axes = axes.replace("T", "")
         array = array.max(tuple(n for n, axis in enumerate(axes) if axis == "Z"))

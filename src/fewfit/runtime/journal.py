@@ -42,7 +42,9 @@ class Journal:
         with ExitStack() as stack:
             file = None
             with suppress(OSError):
-                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.parent.mkdir(
+                    0o700, parents=True, exist_ok=True
+                )  # a table may be private
                 file = stack.enter_context(open(self._path, "ab", buffering=0))
                 file.truncate(kept_bytes)
             for each in stream(remaining):
