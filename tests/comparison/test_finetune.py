@@ -28,7 +28,7 @@ def test_the_protocol_gives_a_row_for_each_way_and_length(photos, seeing, tmp_pa
     assert rows["head", 10].accuracy == rows["full", 10].accuracy == 1
     assert rows["full", 10].train_seconds > rows["full", 1].train_seconds
     assert len((tmp_path / "out" / "trials.csv").read_text().splitlines()) == 1 + 8
-    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<img") == 12
+    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("<figure") == 12
 
 
 def test_further_trials_are_added_to_the_stored_ones(

@@ -45,7 +45,7 @@ def test_the_command_goes_on_past_networks_that_cannot_be_had(cli, photos, tmp_p
     assert failed["status"] == "failed"
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "&lt;b&gt;run" in page and "<b>run" not in page
-    assert page.count("data:image/svg+xml") == 3 and "://" not in page
+    assert page.count("<figure") == 3 and "://" not in page
 
 
 def test_with_no_network_to_score_the_command_fails(cli, photos, tmp_path):

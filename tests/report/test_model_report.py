@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from html import unescape
 from html.parser import HTMLParser
 
 import numpy as np
@@ -15,7 +16,9 @@ from fewfit.classifier.ridge import fit_head
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.report.model import evaluation_report, fit_report
 from fewfit.report.model_curve import Curve, learning_curve
-from fewfit.report.model_findings import find
+from fewfit.report.model_findings import closest_training_images, find
+from fewfit.report.notebook import notebook_html
+from fewfit.report.summary import summarise
 
 SCRIPT = "<script>alert(1)<img src=x>"
 
@@ -71,13 +74,13 @@ def test_a_fit_writes_a_self_contained_report_with_every_section(flawed, tiny_en
 
 def test_a_mistake_stands_beside_other_images_of_both_classes(flawed, tiny_encoder):
     model = fewfit.fit(flawed, backbone=tiny_encoder)
-    mistake = find(model, model.record.validation).mistakes[0]
+    mistake = find(model.record.validation, closest_training_images(model)).mistakes[0]
     assert (mistake.picture.name, mistake.predicted) == ("blue/really-red.png", "red")
-    assert [(name, picture.source.parent.name) for name, picture in mistake.neighbours] == [
+    assert [(name, picture.source.parent.name) for name, picture in mistake.examples] == [
         ("red", "red"),
         ("blue", "blue"),
     ]
-    assert mistake.neighbours[1][1].name != mistake.picture.name
+    assert mistake.examples[1][1].name != mistake.picture.name
 
 
 def test_a_file_of_the_users_in_the_reports_place_stops_the_fit(flawed, tiny_encoder, tmp_path):
@@ -112,7 +115,8 @@ def test_teaching_replaces_the_report_without_the_first_photos(
     more = make_photos(tmp_path / "more", colours={"grey": (128, 128, 128)})
     fewfit.teach(tmp_path / "model", more, output=tmp_path / "model")
     text = page_of(tmp_path / "model.report.html").text
-    assert "4 classes" in text and "Photo not at hand" in text and "blue/really-red.png" in text
+    assert "4 classes" in text and "blue/really-red.png" in text
+    assert "keeps no photos" in text and "fewfit teach" in text and "has moved" not in text
 
 
 def test_evaluate_reports_on_a_folder(cli, flawed, tiny_model, tmp_path):
@@ -120,7 +124,66 @@ def test_evaluate_reports_on_a_folder(cli, flawed, tiny_model, tmp_path):
     report = tmp_path / "test.html"
     result = cli("evaluate", tmp_path / "model", flawed, "--report", report, "--json").json
     text = page_of(report).text
-    assert f"Right on {result['accuracy']:.0%} of 24 images" in text and "Closest red" in text
+    assert f"Right on {result['accuracy']:.0%} of 24 images" in text and "Typical red" in text
+    assert f"Tested on images in {flawed}" in text
+    assert "has moved" not in text and "more labels help" not in text
+
+
+def test_every_mistake_is_shown_and_found_on_disk(make_photos, tiny_model, tmp_path):
+    swapped = {"blue": (200, 50, 40), "red": (40, 60, 200)}
+    for seed, split in enumerate(("monday", "tuesday"), 7):
+        make_photos(tmp_path / split, count=6, seed=seed, colours=swapped)
+    for file in (tmp_path / "tuesday").glob("*/*"):
+        file.rename(file.with_name(file.name.replace("8-", "7-")))
+    paths = sorted(tmp_path.glob("*/*/*.png"))
+    evaluation = fewfit.evaluate(tiny_model, paths, [path.parent.name for path in paths])
+    html = evaluation_report(tiny_model, evaluation, "model")
+    mistakes = html[html.index('id="mistakes"') : html.index('id="suspects"')]
+    assert f"in {tmp_path}" in Page(html).text
+    assert sorted(tmp_path / name for name in re.findall('alt="(.*?)"', mistakes)) == paths
+    assert sorted(each["path"] for each in evaluation.summary()["mistakes"]) == list(
+        map(str, paths)
+    )
+
+
+def test_a_fit_shows_the_mistakes_of_its_test_set(flawed, make_photos, tiny_encoder, tmp_path):
+    model = fewfit.fit(make_photos(tmp_path / "clean"), backbone=tiny_encoder, test=flawed)
+    page = Page(fit_report(model, "model"))
+    assert "mistakes-test" in page.sections and "photos/blue/really-red.png" in page.text
+    assert "almost no mistakes" not in page.text
+
+
+def test_training_images_get_no_interval(flawed, tiny_model):
+    own = replace(fewfit.evaluate(tiny_model, flawed), protocol="training")
+    text = Page(evaluation_report(tiny_model, own, "model")).text
+    assert "24 images that it learnt from" in text and "true figure" not in text
+
+
+def test_one_class_alone_gives_no_figure_anywhere(make_photos, tiny_encoder, tmp_path):
+    make_photos(tmp_path / "photos", count=8, colours={"good": (40, 180, 60)})
+    make_photos(tmp_path / "photos", count=1, colours={"bad": (200, 50, 40)})
+    model = fewfit.fit(tmp_path / "photos", backbone=tiny_encoder, output=tmp_path / "model")
+    assert "The accuracy is not known yet" in page_of(tmp_path / "model.report.html").text
+    assert summarise(model)["balanced_accuracy"] is summarise(model)["validation"] is None
+
+
+def test_a_rare_class_leads_the_page_with_its_threshold(make_photos, tiny_encoder, tmp_path):
+    make_photos(tmp_path, count=20, colours={"good": (40, 180, 60)})
+    make_photos(tmp_path, count=4, seed=1, colours={"bad": (200, 50, 40)})
+    model = fewfit.fit(tmp_path, backbone=tiny_encoder)
+    model.record = replace(model.record, validation=model.record.validation.with_decision("bad"))
+    page = Page(fit_report(model, "model"))
+    assert "with each class counted alike" in page.text and "roc" in page.sections
+    assert "Always answering good would get 20 of 24" in page.text
+    assert "Set to catch 90% of bad" in page.text
+
+
+def test_a_notebook_gets_the_report_in_a_frame(tiny_model):
+    for model in (tiny_model, replace(tiny_model, record=None)):
+        html = notebook_html(model)
+        assert Page(html).tags == {"iframe"}
+        inner = Page(unescape(re.search('srcdoc="(.*)"', html, re.DOTALL)[1]))
+        assert f"Expect about {model.estimate.accuracy:.0%}" in inner.text
 
 
 def test_evaluate_reports_on_an_export_without_torch(flawed, tiny_model, tmp_path):
@@ -147,8 +210,8 @@ def test_the_page_stays_small_at_a_thousand_classes(tiny_model):
         names=("photo",) * count,
     )
     html = evaluation_report(replace(tiny_model, names=names), evaluation, "many")
-    assert "24 most confused of 1000 classes" in html and len(html) < 400_000
-    assert len(set(re.findall(r"<tr><td>(class \d+)</td>", html))) == 1000
+    assert "24 most confused of 1000 classes" in html and len(html) < 1_000_000
+    assert len(set(re.findall(r"<tr><td>(class \d+)<", html))) == 1000
 
 
 def with_noisy_features(model, each, copies=1):

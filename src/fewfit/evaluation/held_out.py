@@ -16,9 +16,9 @@ from fewfit.images.sources import Source, source_name
 from fewfit.inputs.imageset import Skipped
 from fewfit.inputs.predictions import PROBABILITY
 
-# The largest class over the smallest. Up to here, as with 5 images beside 4, counting images and
-# counting classes differ by under 6 points even if the smallest is always wrong.
-_EVEN_ENOUGH = 1.25
+# The largest class over the smallest. Up to here, as with 4 images beside 3, counting images and
+# counting classes differ by 7 points at most, even if the smallest is always wrong.
+_EVEN_ENOUGH = 4 / 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,19 +11,21 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.files import check_output
 from fewfit.images.sources import Source
+from fewfit.inputs.outputs import output_kind
+from fewfit.report import words
 from fewfit.report.model_curve import learning_curve
-from fewfit.report.model_findings import find
-from fewfit.report.model_pictures import Picture, fill_addresses
+from fewfit.report.model_findings import Findings, closest_training_images, find
+from fewfit.report.model_pictures import Picture, common_folder, fill_in
 from fewfit.report.pages import render_page, write_page
+from fewfit.report.summary import fit_notes
 from fewfit.runtime.exported import Exported
 from fewfit.runtime.predictor import UNSURE_BELOW, Predictor
 
-_GENERATOR = "fewfit model report"
 _SAMPLES = 4
 
 
 def check_report_output(path: Path) -> None:
-    check_output(path, _is_report, "report")
+    check_output(path, lambda found: output_kind(found) == "report", "report")
 
 
 def write_report(path: Path, page: str) -> None:
@@ -32,20 +34,25 @@ def write_report(path: Path, page: str) -> None:
 
 
 def fit_report(model: Classifier, title: str) -> str:
-    """The page for a model that has just been fitted or taught."""
-    record, training_set = model.record, model.training_set
-    assert record
-    test, caveat = record.test, model.settings.get("estimate_note")
-    notes = (*record.notes, caveat) if caveat and model.estimate else record.notes
+    """The page for a model that has just been fitted or taught.
+
+    Of one that was loaded, it shows the little that a folder holds.
+    """
+    record, images = model.record, model.training_set
+    sources = record.sources if record else (None,) * len(images)
+    held_out, test = checks.validation(model), record.test if record else None
+    results = [find(held_out, closest_training_images(model))] if held_out else []
     return _render(
         model,
-        record.validation or test,
-        _samples(record.sources, training_set.names, training_set.labels),
+        results + ([find(test)] if test else []),
+        [*sources, *(test.sources if test else ())],
+        _samples(sources, images.names, images.labels),
         title=title,
-        test=test if record.validation else None,
-        notes=notes + (test.notes if test else ()),
-        skipped=record.skipped + (test.skipped if test else ()),
-        conflicts=checks.conflicts(model),
+        trained=model,
+        curve=learning_curve(model),
+        notes=fit_notes(model) if record else (),
+        skipped=(record.skipped if record else ()) + (test.skipped if test else ()),
+        conflicts=[*checks.conflicts(model), *(test.conflicts if test else ())],
     )
 
 
@@ -53,40 +60,50 @@ def evaluation_report(model: Predictor, evaluation: Evaluation, title: str) -> s
     """The page for a model's or an exported file's results on test images."""
     return _render(
         model,
-        evaluation,
+        [find(evaluation)],
+        evaluation.sources,
         _samples(evaluation.sources, evaluation.names, evaluation.labels),
         title=title,
-        test=None,
+        trained=None,
         notes=evaluation.notes,
         skipped=evaluation.skipped,
-        conflicts=[],
+        conflicts=evaluation.conflicts,
     )
 
 
 def _render(
     model: Predictor,
-    evaluation: Evaluation | None,
+    results: list[Findings],
+    sources: Sequence[Source | None],
     samples: list[tuple[Picture, Picture]],
     **values: Any,
 ) -> str:
-    findings = find(model, evaluation) if evaluation else None
     pictures = [picture for pair in samples for picture in pair]
-    fill_addresses(pictures + (findings.pictures() if findings else []), model.preprocessing)
-    fitted = model if isinstance(model, Classifier) else None
+    pictures += [picture for findings in results for picture in findings.pictures()]
+    folder = common_folder(sources)
+    fill_in(pictures, model.preprocessing, folder)
     return render_page(
         "model.html",
-        {"percent": _percent, "counted": _counted},
-        generator=_GENERATOR,
+        {
+            "percent": words.percent,
+            "counted": words.counted,
+            "scope": words.scope,
+            "particulars": lambda evaluation: words.particulars(evaluation, _isolated),
+        },
         model=model,
-        fitted=fitted,
-        evaluation=evaluation,
-        findings=findings,
-        curve=learning_curve(fitted) if fitted else None,
+        fitted=model if isinstance(model, Classifier) else None,
+        results=results,
+        folder=folder,
         samples=[pair for pair in samples if pair[0].address],
         licences=_licences(model),
         unsure_below=UNSURE_BELOW,
         **values,
     )
+
+
+def _isolated(name: str) -> str:
+    """A name that runs right to left must not take the figures beside it along."""
+    return name if name.isascii() else f"\N{FIRST STRONG ISOLATE}{name}\N{POP DIRECTIONAL ISOLATE}"
 
 
 def _samples(
@@ -96,7 +113,7 @@ def _samples(
     at_hand = np.flatnonzero([source is not None for source in sources])
     firsts = at_hand[np.unique(labels[at_hand], return_index=True)[1]]
     return [
-        (Picture(sources[row], names[row]), Picture(sources[row], names[row], as_input=True))
+        (Picture(sources[row], names[row]), Picture(sources[row], names[row], "as input"))
         for row in firsts[:: max(1, len(firsts) // _SAMPLES)][:_SAMPLES]
     ]
 
@@ -105,19 +122,3 @@ def _licences(model: Predictor) -> dict[str, str]:
     if isinstance(model, Classifier):
         return {encoder.name: encoder.record.spec.licence for encoder in model.encoders}
     return model.metadata.licences if isinstance(model, Exported) else {}
-
-
-def _percent(share: float) -> str:
-    """Whole percents, but 99.6% is never shown as 100%."""
-    return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
-
-
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def _is_report(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with open(path, "rb") as file:
-        return f'<meta name="generator" content="{_GENERATOR}">'.encode() in file.read(256)

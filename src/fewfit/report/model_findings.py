@@ -1,27 +1,23 @@
 """What a report picks out of held-out predictions: confusions, mistakes and doubtful labels."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.neighbours import nearest
+from fewfit.evaluation.class_results import ClassResult
 from fewfit.evaluation.held_out import Evaluation
-from fewfit.evaluation.intervals import Estimate
 from fewfit.report.model_pictures import Picture
-from fewfit.runtime.predictor import Predictor
 
-_MOST_IN_MATRIX, _MOST_MISTAKES, _MOST_SUSPECTS = 24, 8, 12
+_MOST_IN_MATRIX = 24  # columns that fit across A4
+_MOST_COMPARED, _MOST_CURVES = 8, 4
+_MOST_PICTURED = 1000  # about 5 MB; further images are named
 
-
-@dataclass(frozen=True)
-class ClassResult:
-    name: str
-    estimate: Estimate
-    images: int
-    taken_for: str | None  # most often
+# From an image's position and a class, another image of that class to set beside it.
+Example = Callable[[int, int], Picture | None]
 
 
 @dataclass(frozen=True)
@@ -37,56 +33,106 @@ class Mistake:
     label: str
     predicted: str
     confidence: float
-    # The closest training image of the predicted class, and of its own, with those classes' names.
-    neighbours: Sequence[tuple[str, Picture]] = ()
+    # An image of the predicted class, and one of its own, with those classes' names.
+    examples: Sequence[tuple[str, Picture]] = ()
 
 
 @dataclass(frozen=True)
 class Findings:
+    evaluation: Evaluation
     classes: list[ClassResult]  # the worst first
+    taken_for: dict[str, str]  # most often
+    curves: list[ClassResult]
     matrix: Matrix
-    mistakes: list[Mistake]
-    mistake_count: int
+    mistakes: list[Mistake]  # all of them, and those that have examples first
     suspects: list[Mistake]
-    suspect_count: int
 
     def pictures(self) -> list[Picture]:
-        shown = [mistake.picture for mistake in self.mistakes + self.suspects]
-        return shown + [picture for each in self.mistakes for _, picture in each.neighbours]
+        own = [mistake.picture for mistake in self.mistakes + self.suspects]
+        return own + [picture for each in self.mistakes for _, picture in each.examples]
 
 
-def find(model: Predictor, evaluation: Evaluation) -> Findings:
-    wrong = np.flatnonzero(evaluation.predicted != evaluation.labels)
-    wrong = wrong[np.argsort(-evaluation.confidence[wrong], kind="stable")]
-    pairs = np.stack([evaluation.labels[wrong], evaluation.predicted[wrong]], axis=1).tolist()
-    confusions: Counter[tuple[int, int]] = Counter()
-    turns = []
-    for label, predicted in pairs:
-        turns.append(confusions[label, predicted])
-        confusions[label, predicted] += 1
-    # Every kind of mistake is shown once before any is shown twice.
-    shown = wrong[np.argsort(turns, kind="stable")[:_MOST_MISTAKES]].tolist()
+def find(evaluation: Evaluation, example: Example | None = None) -> Findings:
+    names, labels, predicted = evaluation.classes, evaluation.labels, evaluation.predicted
+    wrong, likeliest = evaluation.mistakes(), evaluation.probabilities.argmax(axis=1)
+    confusions = Counter((int(labels[i]), int(predicted[i])) for i in wrong)
     commonest = [pair for pair, _ in confusions.most_common()]
-    suspects = evaluation.suspects()
+    example = example or _typical_images(evaluation)
+
+    def described(i: int, answer: int, place: int, beside: Sequence[int] = ()) -> Mistake:
+        picture = Picture(evaluation.sources[i], evaluation.names[i])
+        if picture.source is None or place >= _MOST_PICTURED:
+            picture.shown = "by name"
+        elif not beside:
+            picture.shown = "small"
+        examples = [(names[label], found) for label in beside if (found := example(i, label))]
+        confidence = float(evaluation.probabilities[i, answer])
+        return Mistake(picture, names[labels[i]], names[answer], confidence, examples)
+
+    first = _one_of_each_kind(evaluation, wrong)
+    rest = sorted((i for i in wrong if i not in first), key=lambda i: evaluation.sources[i] is None)
     return Findings(
-        classes=_class_results(evaluation, commonest),
+        evaluation=evaluation,
+        classes=sorted(evaluation.class_results.values(), key=lambda each: each.recall.accuracy),
+        taken_for={names[label]: names[answer] for label, answer in reversed(commonest)},
+        curves=_curves(evaluation),
         matrix=_matrix(evaluation, commonest),
-        mistakes=[_mistake(evaluation, i, _neighbours(model, evaluation, i)) for i in shown],
-        mistake_count=len(wrong),
-        suspects=[_mistake(evaluation, i) for i in suspects[:_MOST_SUSPECTS]],
-        suspect_count=len(suspects),
+        mistakes=[described(i, predicted[i], 0, (predicted[i], labels[i])) for i in first]
+        + [described(i, predicted[i], place) for place, i in enumerate(rest, len(first))],
+        suspects=[described(i, likeliest[i], at) for at, i in enumerate(evaluation.suspects())],
     )
 
 
-def _class_results(evaluation: Evaluation, commonest: list[tuple[int, int]]) -> list[ClassResult]:
-    names, counts = evaluation.classes, np.bincount(evaluation.labels).tolist()
-    taken_for = {label: names[predicted] for label, predicted in reversed(commonest)}
-    results = [
-        ClassResult(names[label], evaluation.per_class[names[label]], count, taken_for.get(label))
-        for label, count in enumerate(counts)
-        if count
-    ]
-    return sorted(results, key=lambda result: result.estimate.accuracy)
+def closest_training_images(model: Classifier) -> Example:
+    """For a fit's held-out images: the closest that is at hand, and not of the same group."""
+    images, record = model.training_set, model.record
+    assert record
+    at_hand = np.array([source is not None for source in record.sources])
+
+    def closest(i: int, label: int) -> Picture | None:
+        own = record.rows[i]
+        among = at_hand & (images.labels == label) & (images.groups != images.groups[own])
+        (found,) = nearest(model, images.features[own][None], 1, among)
+        return next((Picture(record.sources[row], images.names[row]) for row, _ in found), None)
+
+    return closest
+
+
+def _typical_images(evaluation: Evaluation) -> Example:
+    """A saved model keeps no photos, so a test's own stand in: of each class, the surest."""
+    right = evaluation.predicted == evaluation.labels
+
+    def typical(_: int, label: int) -> Picture | None:
+        if not len(own := np.flatnonzero(right & (evaluation.labels == label))):
+            return None
+        surest = own[evaluation.confidence[own].argmax()]
+        return Picture(evaluation.sources[surest], evaluation.names[surest])
+
+    return typical
+
+
+def _one_of_each_kind(evaluation: Evaluation, wrong: list[int]) -> list[int]:
+    """A few mistakes that can be shown. Every kind comes once before any comes twice."""
+    seen: Counter[tuple[int, int]] = Counter()
+    turns = {}
+    for i in wrong:
+        if evaluation.sources[i] is not None:
+            kind = evaluation.labels[i], evaluation.predicted[i]
+            turns[i] = seen[kind]
+            seen[kind] += 1
+    return sorted(turns, key=turns.__getitem__)[:_MOST_COMPARED]
+
+
+def _curves(evaluation: Evaluation) -> list[ClassResult]:
+    """The class to catch, or else those that are ranked worst. Two classes have one curve."""
+    results = [each for each in evaluation.class_results.values() if each.roc]
+    if evaluation.decision:
+        return [each for each in results if each.name == evaluation.decision.positive]
+    if len(evaluation.classes) == 2:
+        return sorted(results, key=lambda each: each.images)[:1]
+    aurocs = {each.name: each.roc.auroc for each in results if each.roc and each.roc.auroc < 1}
+    worst = sorted(aurocs, key=aurocs.__getitem__)[:_MOST_CURVES]
+    return [evaluation.class_results[name] for name in worst]
 
 
 def _matrix(evaluation: Evaluation, commonest: list[tuple[int, int]]) -> Matrix:
@@ -97,40 +143,3 @@ def _matrix(evaluation: Evaluation, commonest: list[tuple[int, int]]) -> Matrix:
     counts = evaluation.confusion()[shown]
     names = [evaluation.classes[label] for label in shown]
     return Matrix(names, counts[:, shown].tolist(), counts.sum(axis=1).tolist())
-
-
-def _mistake(
-    evaluation: Evaluation, i: int, neighbours: Sequence[tuple[str, Picture]] = ()
-) -> Mistake:
-    return Mistake(
-        Picture(evaluation.sources[i], evaluation.names[i]),
-        evaluation.classes[evaluation.labels[i]],
-        evaluation.classes[evaluation.predicted[i]],
-        float(evaluation.confidence[i]),
-        neighbours,
-    )
-
-
-def _neighbours(model: Predictor, evaluation: Evaluation, i: int) -> list[tuple[str, Picture]]:
-    if not isinstance(model, Classifier):
-        return []
-    training_set, record, source = model.training_set, model.record, evaluation.sources[i]
-    others, features = np.ones(len(training_set), bool), None
-    if record and evaluation is record.validation:
-        row = record.rows[i]
-        others, features = (
-            training_set.groups != training_set.groups[row],
-            training_set.features[row],
-        )
-    elif source is not None:
-        features = model.label([source])[0].features
-    if features is None:
-        return []
-    return [
-        (
-            model.names[label],
-            Picture(record.sources[row] if record else None, training_set.names[row]),
-        )
-        for label in (evaluation.predicted[i], evaluation.labels[i])
-        for row, _ in nearest(model, features[None], 1, others & (training_set.labels == label))[0]
-    ]

@@ -1,52 +1,72 @@
-"""Small pictures to embed in a page."""
+"""Small pictures to embed in a page, and the names by which their files are found."""
 
 import base64
 import io
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from PIL import Image
 
 from fewfit.errors import UnreadableImageError
 from fewfit.images.decode import decode, thumbnail
 from fewfit.images.preprocessing import Preprocessing
-from fewfit.images.sources import Source
+from fewfit.images.sources import Source, source_name
 from fewfit.runtime.batching import threaded
 
-_LONGEST = 224
+_LONGEST = {"large": 224, "small": 128}
 # A smaller picture is sharper and no larger as PNG.
 _LOSSLESS_UP_TO = 64
 
 
 @dataclass(eq=False)
 class Picture:
-    """`address` stays empty where the image is not at hand."""
+    """`address` stays empty where the image is not shown, or can no longer be read."""
 
     source: Source | None
     name: str
-    as_input: bool = False  # as the network gets it
+    shown: Literal["large", "small", "as input", "by name"] = "large"
     address: str = ""
 
 
-def fill_addresses(pictures: Iterable[Picture], preprocessing: Preprocessing) -> None:
-    """Decode on threads, and each image once however often it is shown."""
-    alike: dict[tuple[int, bool], list[Picture]] = {}
+def common_folder(sources: Iterable[Source | None]) -> Path | None:
+    """The deepest folder that holds all of them that are files."""
+    names = (source_name(source) for source in sources if source is not None)
+    folders = {os.path.dirname(name) for name in names if name}  # noqa: PTH120 (ten times faster)
+    each = [_absolute(folder).parts for folder in folders]
+    parts = os.path.commonprefix(each)  # noqa: RUF071 (`commonpath` refuses two drives)
+    return Path(*parts) if parts else None
+
+
+def fill_in(pictures: Sequence[Picture], preprocessing: Preprocessing, folder: Path | None) -> None:
+    """Name each file from `folder` down, and decode it once however often it is shown."""
+    alike: dict[tuple[int, str], list[Picture]] = {}
     for picture in pictures:
-        alike.setdefault((id(picture.source), picture.as_input), []).append(picture)
+        if picture.source is not None and (name := source_name(picture.source)):
+            path = _absolute(name)
+            picture.name = (path.relative_to(folder) if folder else path).as_posix()
+        alike.setdefault((id(picture.source), picture.shown), []).append(picture)
 
     def address(same: list[Picture]) -> str:
-        if (source := same[0].source) is None:
+        source, shown = same[0].source, same[0].shown
+        if source is None or shown == "by name":
             return ""
         try:
-            if same[0].as_input:
+            if shown == "as input":
                 return data_address(Image.fromarray(decode(source, preprocessing)))
-            return data_address(thumbnail(source, _LONGEST, preprocessing.value_range))
+            return data_address(thumbnail(source, _LONGEST[shown], preprocessing.value_range))
         except UnreadableImageError:
             return ""
 
     for same, found in zip(alike.values(), threaded(address, alike.values()), strict=True):
         for picture in same:
             picture.address = found
+
+
+def _absolute(name: str) -> Path:
+    return Path(os.path.abspath(name))  # noqa: PTH100 (a link is named as the user gave it)
 
 
 def compress(image: Image.Image) -> tuple[bytes, str]:

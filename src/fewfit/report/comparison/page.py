@@ -42,15 +42,15 @@ def render(comparison: Comparison) -> str:
             by_method.setdefault(row.method, []).append(row)
     figures = {
         method: {
-            "latency": charts.latency_chart(rows, titles.__getitem__, comparison.max_ms),
-            "time": charts.time_chart(rows, titles.__getitem__),
-            "density": charts.density_chart(rows, titles.__getitem__),
+            "latency": charts.latency_chart(rows, comparison.max_ms),
+            "time": charts.time_chart(rows),
+            "rows": rows,
         }
         for method, rows in by_method.items()
     }
     return render_page(
         "comparison.html",
-        {"amount": text.amount, "count": text.count, "marks": text.marks},
+        {"amount": text.amount, "count": text.count, "marks": text.marks, "plain": charts.plain},
         comparison=comparison,
         titles=titles,
         entries=entries,
