@@ -175,6 +175,11 @@ def test_a_stale_file_name_in_voc_leads_to_no_other_photo(photos, here, read):
     assert len(read(".").labels) == 3 and "no such file" in read(".").left["Annotations/r"]
 
 
+def test_a_position_beside_the_photos_own_size_cuts_nothing_off(photos, here, read):
+    here("", {"t.csv": "file,label,x,y,width,height\np.png,a,50,7,200,100"})
+    assert read("t.csv").train == "images/p.png#xywh=0,0,200,100=a"
+
+
 def test_a_turned_box_is_held_by_an_upright_one(photos, here, read):
     box = '<box label="a" xtl="60" ytl="40" xbr="140" ybr="60" rotation="90"/>'
     size, value = region("p", "a", 100, 10, 60, 20)

@@ -32,6 +32,8 @@ TAGS = "".join(f'<image name="{r["file_name"]}"><tag label="{r["label"]}"/></ima
         ("t.csv", ",id,breed\n0,1,a\n1,2,b\n2,3,a"),
         ("_classes.csv", "filename, a, b\n1.png, 1, 0\n2.png, 0, 1\n3.png, 1, 0"),
         ("t.csv", "image,age,a,b,c\n1,30,1.0,0.0,0.0\n2,40,0.0,1.0,0.0\n3,40,1.0,0.0,0.0"),
+        ("t.csv", "id,name\n1,a\n2,b\n3,a"),
+        ("t.csv", "file,subject\n1.png,a\n2.png,b\n3.png,a"),
         ("train.txt", "img/1.png a\nimg/2.png b\nimg/3.png   a\n"),
         ("labels.txt", "id label\n1 a\n2 b\n3 a"),
         ("t.csv", "sep=;\nfile;class_id;class_name\n1.PNG;0;a\n2.PNG;1;b\n3.PNG;0;a"),
@@ -156,6 +158,14 @@ def test_a_label_of_several_words_is_one_class(labels, here, read):
     rows = "\n".join(f'{n}.png,"{label}"' for n, label in enumerate(labels))
     here("0.png 1.png 2.png", {"t.csv": f"image,labels\n{rows}"})
     assert read("t.csv").labels == tuple(labels)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"), [("tags", "a haze"), ("labels", "a leaf_spot"), ("Target", "16 0")]
+)
+def test_a_competitions_lists_with_a_space_are_no_new_class(column, cell, here, read):
+    here("1.png 2.png 3.png", {"t.csv": f"image,{column}\n1,a\n2,b\n3,{cell}"})
+    assert read("t.csv").labels == ("a", "b")
 
 
 def test_a_table_of_mostly_several_labels_is_refused(here, read):

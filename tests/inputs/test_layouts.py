@@ -137,6 +137,19 @@ def test_a_table_corrects_numbered_class_folders(rows, labels, here, read):
     assert read(".").labels == tuple(labels)
 
 
+@pytest.mark.parametrize("header", ["", "Bild,Art\n"])
+def test_a_column_of_the_folders_names_corrects_them_whatever_it_is_called(header, here, read):
+    here("a/1.png a/2.png b/3.png", {"t.csv": f"{header}a/1.png,b\nb/3.png,b"})
+    assert read(".").labels == tuple("bab")
+
+
+def test_a_lone_split_among_other_folders_is_no_class(here, read):
+    here("training_set/a/1.png training_set/b/2.png x/3.png y/4.png z/5.png")
+    assert read(".").labels == ("a", "b")
+    Path("training_set").rename("train")
+    assert read(".").data.train.classes == ("train", "x", "y", "z")
+
+
 def test_a_table_with_no_labels_gives_class_folders_their_groups(here, read):
     here(
         "a/1.png a/2.png b/3.png",

@@ -18,6 +18,7 @@ from fewfit.inputs.records import text_of
 from fewfit.inputs.vocabulary import names_image
 
 _SET, _UNSET = ("true", "yes", "x"), ("", "false", "no", "nan", "n/a")
+_NUMBERS = re.compile(r"\d+([ ;|]\d+)+|\d+(, ?\d+){2,}( .*)?")  # `1,5` may be one and a half
 _LONGEST_LITERAL = 1000  # characters; Python's parser is not made for more
 
 
@@ -51,23 +52,26 @@ def unpacked(cell: Any) -> Any:
     return cell
 
 
-def joined_labels(labels: Iterable[str], is_plural: bool) -> set[str]:
+def joined_labels(labels: Iterable[str], column: str) -> set[str]:
     """Those of a column's labels that are several in one cell, to judge by the others.
 
     `cat;dog` is, if `cat` is found elsewhere. `red fox` or `fox, red` is only if both words are
-    classes themselves, or if a column of `tags` has more combinations than words.
+    classes themselves, or if the column shows that it is made of lists.
     """
     distinct = {label.strip() for label in labels}
-    joined = set()
-    for separator in (r"[;|]", r"[,+&/]", r"\s"):
+    joined = set(filter(_NUMBERS.fullmatch, distinct))
+    is_plural = column.endswith("s") and not column.endswith(("ss", "is", "us", "species"))
+    for separator in (";|", ",+&/", " "):
         parts = {
-            label: {p.strip() for p in re.split(separator, label)} - {""} for label in distinct
+            label: {part.strip() for part in re.split(f"[{separator}]", label)} - {""}
+            for label in distinct
         }
         uses = Counter(part for each in parts.values() for part in each)
-        is_list = separator == r"[;|]" or (is_plural and len(distinct) > len(uses))
+        # More combinations than words; or words that are joined by `_`, since a space separates.
+        is_evident = len(distinct) > len(uses) or (separator == " " and "_" in "".join(uses))
+        is_list = separator == ";|" or column == "tags" or (is_plural and is_evident)
         for label, each in parts.items():
-            if len(each) > 1 and (
-                each <= distinct or (is_list and max(map(uses.__getitem__, each)) > 1)
-            ):
+            is_shared = any(uses[part] > 1 for part in each)
+            if len(each) > 1 and (each <= distinct or (is_list and is_shared)):
                 joined.add(label)
     return joined

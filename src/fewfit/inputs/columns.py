@@ -44,7 +44,8 @@ def choose_columns(grid: Grid, options: ReadingOptions, labels: Labels) -> Colum
         return Columns(path, box=box, unused=tuple(free.numbers))
     classes = free.take_all(_class_columns(free, labels) if label is None else ())
     split = free.take(_split(free))
-    if options.group_column is None:
+    is_last = labels is Labels.NEEDED and label is None and not classes and len(free.numbers) == 1
+    if options.group_column is None and not is_last:
         group = free.take(_group(free))
     if label is None and not classes:
         label = free.take(_label(free, labels))
@@ -67,9 +68,12 @@ def _path(free: FreeColumns) -> int:
             lambda n: vocabulary.is_path_column(n) and not vocabulary.is_known_column(n)
         )
         found = [i for i in named if free.keys[i] not in ("id", "name")] or named or ids[:1]
-        found = found[:1] if len(found) > 1 and free.determines(found[0], found[1]) else found
+        found = [i for i in found if not _repeats(free, i)] or found[:1]
+        found = found if found and free.keys[found[0]] in ("id", "name") else found[:1]
     if not found:
-        raise NotATableError(f"{free.grid.name} names no images. Name their column `path`.")
+        raise NotATableError(
+            f"{free.grid.name} names no images. Name their column with --path-column."
+        )
     # Pixels need no path, and a path and a file name that agree are one choice.
     found = [i for i in found if not all(isinstance(c, str | None) for c in sample[i])] or found
     found = [i for i in named if i in found] or found
@@ -110,7 +114,8 @@ def _class_columns(free: FreeColumns, labels: Labels) -> list[int]:
     counts = [sum(map(is_set, cells)) for cells in rows]
     is_one_each = 2 * counts.count(1) > len(counts) or (counts.count(0) == 0 and any(counts))
     is_all = labels is Labels.NEEDED and flags == free.numbers and any(counts)
-    return flags if len(flags) > 1 and (is_one_each or is_all) else []
+    fewest = 1 if free.grid.name.endswith("_classes.csv") else 2  # Roboflow omits absent classes
+    return flags if len(flags) >= fewest and (is_one_each or is_all) else []
 
 
 def _split(free: FreeColumns) -> int | None:

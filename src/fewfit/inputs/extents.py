@@ -34,6 +34,8 @@ class Extent(NamedTuple):
             )
         if not all(map(math.isfinite, self[:4])):
             raise UnreadableImageError("the box is not four numbers")
+        if (self.right - self.left, self.bottom - self.top) == size and not self.frame:
+            return Box(photo, 0, 0, *size)  # a table's `width` and `height` were the photo's
         left, right = (round(min(max(x / frame[0], 0), 1) * width) for x in self[0:4:2])
         top, bottom = (round(min(max(y / frame[1], 0), 1) * height) for y in self[1:4:2])
         if right <= left or bottom <= top:

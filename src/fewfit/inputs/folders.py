@@ -1,20 +1,21 @@
 """Making sense of a folder: its layout, the tables in it, and all that is left over."""
 
-import os
-from pathlib import Path, PurePath
+from contextlib import suppress
+from pathlib import PurePath
 
 from fewfit.errors import InputError
+from fewfit.images.names import class_name
 from fewfit.images.sources import Location, source_name
 from fewfit.inputs.corrections import amended
 from fewfit.inputs.free_columns import MissingColumnError
-from fewfit.inputs.imageset import Skipped
-from fewfit.inputs.label_files import boxes_in, is_label_file, label_files_in, read_label_file
+from fewfit.inputs.label_files import boxes_in, label_files_in, read_label_file
 from fewfit.inputs.layouts import LAYOUT_HINT, Folder, list_classes, parts_of
+from fewfit.inputs.leftovers import list_leftovers, tables_left_out
 from fewfit.inputs.listing import Listing, key_of
 from fewfit.inputs.locating import named_split
 from fewfit.inputs.options import ReadingOptions
 from fewfit.inputs.records import Labels, LabelTable, NotATableError
-from fewfit.inputs.scanning import LINK_WITHIN, Scanner, is_image, not_an_image
+from fewfit.inputs.scanning import Scanner
 from fewfit.inputs.tables import Located, faults_of, list_table, locate_records, names_no_file
 from fewfit.inputs.vocabulary import is_storage
 
@@ -25,41 +26,16 @@ def list_folder(location: Location, options: ReadingOptions) -> Listing:
     """Every file in a folder is used, or is listed with the reason why not."""
     scanner = Scanner()
     listing = _FolderReader(scanner, options).read(location, None)
-    known = listing.known()
-    for each in scanner.everything(location):
-        if not isinstance(each, Skipped):
-            if key_of(each) not in known:
-                listing.skipped.append(_unread(each))
-        elif each.reason != LINK_WITHIN or not _is_followed(each.path, known):
-            listing.skipped.append(each)
+    list_leftovers(location, scanner, listing)
     if not listing.examples:
         if not any(scanner.images(location)):
-            raise InputError(f"{location} has no images. {LAYOUT_HINT}{_why(listing)}")
+            raise InputError(f"{location} has no images. {LAYOUT_HINT}{tables_left_out(listing)}")
         raise InputError(
-            f"{location} has images but no class folders. {LAYOUT_HINT}{_why(listing)} To start "
+            f"{location} has images but no class folders. {LAYOUT_HINT}{tables_left_out(listing)} To start "
             f"without labels: `fewfit sort {location} --classes a,b -o sorted`, or "
             f"`fewfit serve {location}`."
         )
     return listing
-
-
-def _is_followed(link: str, known: set[object]) -> bool:
-    start = f"{key_of(Path(link))}{os.sep}"
-    return any(str(key).startswith(start) for key in known)
-
-
-def _unread(file: Location) -> Skipped:
-    if is_image(file):
-        return Skipped(source_name(file), "not in a class folder")
-    if is_label_file(file.name):
-        return Skipped(source_name(file), "not an image, and not read for labels")
-    return not_an_image(file)
-
-
-def _why(listing: Listing) -> str:
-    """What became of the first tables, which the user may have meant."""
-    tables = [each for each in listing.skipped if is_label_file(each.path)][:3]
-    return "".join(f" {each.path} was left out: {each.reason.rstrip('.')}." for each in tables)
 
 
 class _FolderReader:
@@ -82,12 +58,13 @@ class _FolderReader:
         )
         aside = Listing()
         tables = self._tables(location, Labels.OPTIONAL if has_classes else Labels.NEEDED, aside)
+        tables = [self._with_class_names(read, classes) for read in tables]
         if has_classes and not error and (done := self._amend(by_layout, tables, aside, split)):
             listing = done
         elif labelled := [read for read in tables if read[0].has_labels]:
             listing = self._by_tables(folder, labelled, split)
         elif error:
-            raise InputError(f"{error}{_why(aside)}") from error
+            raise InputError(f"{error}{tables_left_out(aside)}") from error
         else:
             listing = by_layout
         listing.skipped += aside.skipped
@@ -140,6 +117,16 @@ class _FolderReader:
                 tables.append((table, rows))
         return tables
 
+    def _with_class_names(self, read: Read, classes: set[str]) -> Read:
+        """A column that holds the folders' names is the label, whatever it is called."""
+        table, _ = read
+        if table.location and table.unused and not table.has_labels:
+            with suppress(InputError):
+                again = read_label_file(table.location, self.scanner, self.options, Labels.NEEDED)
+                if {class_name(record.label) for record in again.records} <= {"", *classes}:
+                    return self._located(again)
+        return read
+
     def _amend(
         self, listing: Listing, tables: list[Read], aside: Listing, split: str | None
     ) -> Listing | None:
@@ -159,7 +146,7 @@ class _FolderReader:
             reason = "says no more than the class folders do"
             if not table.has_labels:
                 reason = "no column is named like labels (--label-column) or groups"
-            unused = f"; its columns {', '.join(table.unused)} are not used" if table.unused else ""
+            unused = f"; not used: {', '.join(table.unused)}" if table.unused else ""
             aside.skip(table.location or b"", reason + unused)
         kept = {source_name(example.source) for example in examples} if used else set()
         listing.examples = examples

@@ -107,6 +107,6 @@ def _read_json(file: Location, options: ReadingOptions, labels: Labels) -> Label
             return label_studio.read_label_studio(file, value)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
-            f"{file} has an entry that is not as its format prescribes ({error!r}). Export it again."
+            f"{file} has an entry that breaks its format ({error!r}). Export it again."
         ) from error
     return read_grid(json_grid(file, value), options, labels)

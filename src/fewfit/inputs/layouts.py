@@ -116,8 +116,9 @@ def _split_folders(folder: Folder) -> dict[Location, str]:
         return {}
     if len(named) > 1 or not others or (len(others) == 1 and not folder.is_nested(others[0])):
         return named
-    if len(others) > 2:
-        return {}
+    if len(others) > 2:  # a class of trains is called just that, and is one among its like
+        is_most = len(folder.under[nested[0]]) > sum(len(folder.under[each]) for each in others)
+        return named if is_most or nested[0].name.lower() not in ("train", "test", "valid") else {}
     raise InputError(
         f"{nested[0]} could be a split, or a class beside {others[0].name!r}. If it is a split, "
         "give that folder itself. If it is a class, move its images out of their subfolders."

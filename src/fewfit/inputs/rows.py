@@ -45,7 +45,7 @@ def read_grid(grid: Grid, options: ReadingOptions, labels: Labels) -> LabelTable
         else:
             records += _labelled(grid, record, cells[label], is_plain=is_predictions)
     if label is not None and not is_predictions:
-        records = _without_joined(records, plain_name(grid.header[label]).endswith("s"))
+        records = _without_joined(records, plain_name(grid.header[label]))
     if grid.is_legacy_text:
         _check_code_page(grid, records)
     unused = (*(title(grid, i) for i in columns.unused if i != label), *grid.unread)
@@ -123,8 +123,8 @@ def _holds_regions(grid: Grid, column: int) -> bool:
     return isinstance(value := unpacked(first), list) and any(map(is_region, value))
 
 
-def _without_joined(records: list[Record], is_plural: bool) -> list[Record]:
-    joined = joined_labels({record.label for record in records}, is_plural)
+def _without_joined(records: list[Record], column: str) -> list[Record]:
+    joined = joined_labels({record.label for record in records}, column)
     return [
         r._replace(label="", fault=f"{SEVERAL_LABELS}: {r.label}")
         if r.label.strip() in joined

@@ -49,7 +49,8 @@ _GROUP = re.compile(
 )
 _BOOKKEEPING = re.compile(
     r"(unnamed\d+|index.*|id|annotationid|annotator|createdat|updatedat|leadtime|date|time(stamp)?"
-    r"|notes?|comments?|remarks?|(image|img)?(width|height)|size|confidence|score|k?fold|licen[cs]e)"
+    r"|notes?|text|caption|description|comments?|remarks?"
+    r"|(image|img)?(width|height)|size|confidence|score|k?fold|licen[cs]e)"
 )
 _ANNOTATIONS = re.compile(r"(annotations?|anns?|annots?|labels?|xmls?|meta(data)?|splits?|csvs?)")
 _STORAGE = re.compile(
