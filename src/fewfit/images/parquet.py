@@ -9,7 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from fewfit.errors import InputError, UnreadableImageError
+from fewfit.errors import UnreadableImageError
+from fewfit.extras import naming_extras
 from fewfit.images.archives import ArchiveMember
 from fewfit.images.stored import StoredImage
 
@@ -38,10 +39,8 @@ class ParquetImage(StoredImage):
 
 def open_parquet(file: Path | ArchiveMember) -> Any:
     """A `pyarrow.parquet.ParquetFile` that reads no further ahead than it must."""
-    try:
+    with naming_extras(f"Reading {file}"):
         from pyarrow.parquet import ParquetFile
-    except ImportError as error:
-        raise InputError(f"Reading {file} needs pyarrow: pip install 'fewfit[parquet]'") from error
     opened = file if isinstance(file, Path) else file.open()[0]
     return ParquetFile(opened, buffer_size=_BUFFER_BYTES, pre_buffer=False)
 

@@ -28,12 +28,12 @@ def list_folder(location: Location, options: ReadingOptions) -> Listing:
     listing = _FolderReader(scanner, options).read(location, None)
     list_leftovers(location, scanner, listing)
     if not listing.examples:
+        hint = LAYOUT_HINT + tables_left_out(listing)
         if not any(scanner.images(location)):
-            raise InputError(f"{location} has no images. {LAYOUT_HINT}{tables_left_out(listing)}")
+            raise InputError(f"{location} has no images. {hint}")
         raise InputError(
-            f"{location} has images but no class folders. {LAYOUT_HINT}{tables_left_out(listing)} To start "
-            f"without labels: `fewfit sort {location} --classes a,b -o sorted`, or "
-            f"`fewfit serve {location}`."
+            f"{location} has images but no class folders. {hint} To start without labels: "
+            f"`fewfit sort {location} --classes a,b -o sorted`, or `fewfit serve {location}`."
         )
     return listing
 
