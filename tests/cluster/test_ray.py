@@ -71,7 +71,7 @@ def test_an_address_where_nothing_listens_is_an_error(apart, cli, tmp_path):
 def test_a_missing_extra_names_its_install_command(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     finished = cli("predict", "model", "few", "--ray", "auto")
-    assert finished.status == 2 and "pip install 'fewfit[ray]'" in finished.err
+    assert finished.status == 2 and 'pip install "fewfit[ray]"' in finished.err
 
 
 def test_a_killed_worker_changes_nothing_on_standard_output(apart, cli):

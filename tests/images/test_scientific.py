@@ -121,6 +121,16 @@ def test_a_stack_that_is_cut_short_is_unreadable(write):
         decode(data[: len(data) * 2 // 3], fitted(data))
 
 
+def test_a_compression_that_needs_the_extra_names_it(monkeypatch):
+    def lacking(*_, **__):
+        raise ValueError("<COMPRESSION.LZW: 5> requires the 'imagecodecs' package")
+
+    monkeypatch.setattr(tifffile.TiffPageSeries, "asarray", lacking)
+    monkeypatch.setattr("fewfit.images.tiff.installed", lambda _: False)
+    with pytest.raises(InputError, match=r"fewfit\[tiff\]"):
+        fitted(WRITERS["planes"](stack(5)))
+
+
 def test_too_many_values_are_refused_from_the_header(monkeypatch, encode):
     data = WRITERS["planes"](stack(5))
     preprocessing = fitted(data)

@@ -22,6 +22,7 @@ from fewfit.cli import (
 )
 from fewfit.cli.terminal import printing_text
 from fewfit.errors import FewfitError, InputError
+from fewfit.extras import naming_extras
 from fewfit.progress import log
 
 app = typer.Typer(
@@ -42,7 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with 0 (done), 2 (the input is at fault) or 1 (anything else)."""
     with printing_text():
         try:
-            app(args=arguments, prog_name="fewfit")
+            with naming_extras("This command"):
+                app(args=arguments, prog_name="fewfit")
         except (FewfitError, OSError) as error:
             log.error("fewfit: %s", error)
             sys.exit(2 if isinstance(error, InputError) else 1)

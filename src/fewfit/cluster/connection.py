@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fewfit.errors import InputError
+from fewfit.extras import naming_extras
 
 if TYPE_CHECKING:
     from fewfit.cluster.transport import Cluster
@@ -28,10 +29,8 @@ def connected(address: str, device: str) -> Iterator["Cluster"]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     # One of Ray's attempts to join takes 40 s to fail, and it would make twenty.
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
-    try:
+    with naming_extras("--ray"):
         import ray
-    except ImportError:
-        raise InputError("--ray needs Ray. Install it with: pip install 'fewfit[ray]'") from None
     from fewfit.cluster.transport import Cluster
 
     with _lock:

@@ -4,12 +4,13 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from typing import IO, Any
 
 import numpy as np
 
 from fewfit.errors import UnreadableImageError
+from fewfit.extras import installed
+from fewfit.images.sources import reading
 from fewfit.images.values import Values, check_size, is_opacity
 
 NO_DATA = 42113  # GDAL's tag
@@ -39,7 +40,8 @@ def read_stack(file: IO[bytes]) -> Values | None:
         if series.is_multifile:
             raise UnreadableStackError("a stack that spans several files; save it as one")
         try:
-            array = _loaded(series, page, series, file)
+            with reading():
+                array = _loaded(series, page, series, file)
         except UnreadableImageError as error:
             if is_bands:
                 raise UnreadableStackError(str(error)) from error
@@ -108,8 +110,10 @@ def _loaded(whole: Any, first: Any, pages: Any, file: IO[bytes]) -> np.ndarray:
     try:
         return whole.asarray(maxworkers=1)
     except (ValueError, ImportError) as error:
-        if "imagecodecs" in str(error) and not find_spec("imagecodecs"):
-            raise UnreadableImageError("its compression needs: pip install imagecodecs") from error
+        lacks_codec = isinstance(error, ImportError) or "imagecodecs" in str(error)
+        if lacks_codec and not installed("tiff"):
+            message = 'its compression needs an extra: pip install "fewfit[tiff]"'
+            raise UnreadableImageError(message) from error
         raise
 
 
