@@ -70,7 +70,7 @@ class PaperPTMAP(methods.PTMAP):
         return torch.nn.functional.normalize(rows - rows.mean(0))
 
 
-def contests(features, tim_steps):
+def pairs(features, tim_steps):
     """Name, fewfit's head, easyfsl's with the same settings, and whether it iterates."""
     unit, centre = {"feature_normalization": 2}, features.mean(0)
     tim, pt_map = TIM(steps=tim_steps, rate=0.1 / tim_steps), PTMAP()
@@ -101,11 +101,12 @@ def read_features(options):
     if options.data.suffix == ".npz":
         arrays = np.load(options.data)
         return torch.tensor(arrays[options.key]).float(), arrays[options.labels]
-    from fewfit.analyses.encoders import open_encoders, read_split
+    from fewfit.analyses.encoders import open_encoders
+    from fewfit.analyses.splits import read_split
 
     (encoder,) = open_encoders(options.encoder)
     split = read_split([encoder], options.data, options.split)
-    return encoder.embed(split, "cpu"), split.labels
+    return torch.from_numpy(encoder.embed(split, "cpu")), split.labels
 
 
 def main():
@@ -130,7 +131,7 @@ def main():
     print(f"Seconds for {options.episodes} episodes; easyfsl's are scaled from those compared.\n")
     print("| Head | Kind | Compared | fewfit % | easyfsl % | fewfit s | easyfsl s | Ratio |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
-    for name, ours, theirs, iterative in contests(features, options.tim_steps):
+    for name, ours, theirs, iterative in pairs(features, options.tim_steps):
         if options.head and name not in options.head:
             continue
         start = time.process_time()

@@ -3,8 +3,9 @@ import json
 import pytest
 from PIL import Image
 
-from fewfit.analyses import accuracy, encoders
+from fewfit.analyses import encoders
 from fewfit.errors import InputError
+from fewfit.workflows import analyse
 
 SMALL = ("--way", 2, "--query", 2, "--episodes", 20)
 
@@ -23,7 +24,7 @@ def test_the_ablation_pairs_every_row_with_linear_and_with_met(cli, runs, data):
     both = ("--met", runs / "met", "--amet", runs / "amet")
     found = cli("analyse", "ablation", data, *both, *SMALL, "--head", "ridge", "--json").json
     scores = {(r["encoder"], r["head"], r["shot"]): r["accuracy"] for r in found["results"]}
-    assert len(scores) == 3 * 3 * 2 and len(found["differences"]) == 2 * 8 * 2
+    assert len(scores) == 3 * 4 * 2 and len(found["differences"]) == 2 * 11 * 2
     for row in found["differences"]:
         base = scores[row["against_encoder"], "prototype", row["shot"]]
         assert row["difference"] == pytest.approx(
@@ -41,13 +42,13 @@ def test_the_ablation_refuses_runs_given_the_wrong_way_round(cli, runs, data):
 @pytest.mark.parametrize(("met", "linear"), [("met/pretrained", "met/pretrained"), ("met", "met")])
 def test_the_ablation_refuses_the_wrong_stage_of_a_run(runs, data, met, linear):
     with pytest.raises(InputError, match="The encoder given as"):
-        accuracy.ablation(data, runs / met, runs / "amet", runs / linear)
+        analyse.ablation(data, runs / met, runs / "amet", runs / linear)
 
 
 def test_cross_domain_adds_twenty_ways_where_there_are_as_many_classes(runs, make_photos, tmp_path):
     make_photos(tmp_path, count=2, colours={f"c{n}": (12 * n, 90, 90) for n in range(20)})
-    found = accuracy.cross_domain(tmp_path, runs / "amet", shot=1, query=1, episodes=2).record
-    assert [result["way"] for result in found["results"]] == [5, 5, 20, 20]
+    found = analyse.cross_domain(tmp_path, runs / "amet", shot=1, query=1, episodes=2).record
+    assert [result["way"] for result in found["results"]] == [5, 5, 5, 20, 20, 20]
 
 
 def test_tau_is_read_from_each_run_and_judged_on_validation_classes(cli, runs, data, tmp_path):
@@ -65,15 +66,19 @@ def test_curves_give_both_stages_and_spare_a_folder_with_other_files(cli, runs, 
 
 def test_cross_domain_takes_every_class_and_refuses_the_runs_own(cli, runs, data):
     found = cli("analyse", "cross-domain", data / "test", runs / "amet", *SMALL, "--json").json
-    assert (found["split"], found["classes"], len(found["results"])) == ("all", 3, 4)
+    assert (found["split"], found["classes"], len(found["results"])) == ("all", 3, 6)
     assert "not novel" in cli("analyse", "cross-domain", data, runs / "amet", *SMALL).err
 
 
 def test_shots_and_ways_draw_a_marked_line_for_each_head(runs, data):
     small = {"query": 2, "episodes": 20}
-    (by_shot,) = accuracy.shots(data, {"run": runs / "amet"}, way=3, **small).figure.panels
-    (by_way,) = accuracy.ways(data, {"run": runs / "amet"}, way=(2, 3), **small).figure.panels
-    assert [line.label for line in by_shot.lines] == ["run, prototype", "run, gscm (transductive)"]
+    (by_shot,) = analyse.shots(data, {"run": runs / "amet"}, way=3, **small).figure.panels
+    (by_way,) = analyse.ways(data, {"run": runs / "amet"}, way=(2, 3), **small).figure.panels
+    assert [line.label for line in by_shot.lines] == [
+        "run, prototype",
+        "run, gscm (transductive)",
+        "run, sot (transductive)",
+    ]
     assert (by_shot.lines[0].x, by_way.lines[0].x) == ([1, 2, 3, 4, 5], [2, 3])
     assert by_shot.lines[0].y[0] == by_way.lines[0].y[1]
 

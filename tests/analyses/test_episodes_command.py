@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 from torch import nn
 
-from fewfit.analyses.encoders import open_encoders, read_split
-from fewfit.analyses.episodes import episodes
+from fewfit.analyses.encoders import open_encoders
+from fewfit.analyses.splits import read_split
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.loading import load_backbone
 from fewfit.datasets.benchmarks import load_split
@@ -16,6 +16,7 @@ from fewfit.errors import InputError
 from fewfit.heads.simpleshot import SimpleShot
 from fewfit.report.episode_tables import long_table
 from fewfit.report.tables import Percent, Table
+from fewfit.workflows.episodes import episodes
 
 SMALL = ("--way", 3, "--query", 3, "--episodes", 30)
 SHAPE = {"way": 3, "query": 3, "episodes": 30}

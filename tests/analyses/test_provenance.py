@@ -21,14 +21,19 @@ def test_classes_that_picked_the_checkpoint_are_not_test_classes(runs, data):
     assert not fewfit.episodes(runs / "amet", data, split="val", **SHAPE).results[0].seen_classes
 
 
+@pytest.mark.parametrize("as_object", [False, True])
 def test_a_run_remembers_the_classes_of_the_run_that_it_started_from(
-    runs, data, make_photos, tmp_path
+    runs, data, make_photos, tmp_path, as_object
 ):
     other = make_photos(tmp_path / "other", 8, colours=dict.fromkeys("abcd", (99, 9, 9)))
     overrides = {"backbone": str(runs / "amet/pretrained"), "meta.method": "none"}
-    fewfit.train(runs / "tiny.toml", other, tmp_path / "run", overrides=overrides)
+    start = load_backbone(overrides.pop("backbone")) if as_object else None
+    fewfit.train(runs / "tiny.toml", other, tmp_path / "run", overrides=overrides, encoder=start)
+    run = load_backbone(tmp_path / "run") if as_object else tmp_path / "run"
     with pytest.raises(InputError, match="was trained on 'blue', 'green', 'red'"):
-        fewfit.episodes(tmp_path / "run", data / "train", **SHAPE)
+        fewfit.episodes(run, data / "train", **SHAPE)
+    with pytest.raises(InputError, match="checkpoint chosen on 'grey', 'pink'"):
+        fewfit.episodes(run, data / "val", **SHAPE)
 
 
 def test_a_run_from_imagenet_weights_has_its_benchmark_and_stays_contaminated(runs, data, tmp_path):

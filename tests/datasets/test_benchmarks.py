@@ -11,7 +11,7 @@ from PIL import Image
 from fewfit.datasets.benchmarks import default_preprocessing, load_split
 from fewfit.datasets.class_lists import published_splits
 from fewfit.datasets.class_splits import SPLITS, by_seeded_draw
-from fewfit.datasets.places import image_set
+from fewfit.datasets.locations import image_set
 from fewfit.errors import InputError
 
 

@@ -82,12 +82,11 @@ def test_a_wrong_answer_is_explained_and_not_kept(cli, tmp_path, requested, cont
 
 @pytest.mark.parametrize(("listening", "reason"), [(False, "reached"), (True, "does not answer")])
 def test_no_network_ends_with_advice_on_working_offline(cli, offer, monkeypatch, listening, reason):
-    assert downloads.ANSWER_SECONDS < 10
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         if listening:
             silent.listen()
-            monkeypatch.setattr(downloads, "ANSWER_SECONDS", 0.1)
+            monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "0.3")
         offer(silent.getsockname()[1])
         finished = cli("data", "get", "mnist")
     assert finished.status == 1

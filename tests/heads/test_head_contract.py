@@ -1,16 +1,75 @@
 """What every head must do."""
 
-from dataclasses import replace
+import copy
+from dataclasses import dataclass, replace
+from functools import cache
 
 import pytest
 import torch
+from torch import nn
 
 from fewfit.errors import InputError
-from fewfit.heads import HEADS, Head, Support, get_head
+from fewfit.heads import HEAD_CLASSES, HEADS, Head, Support, get_head
+from fewfit.heads.lookup import construct, find_class
+from fewfit.heads.protocol import what_it_reads
 from fewfit.heads.tim import TIM
 
-QUICK = [replace(h, steps=30, rate=1e-3) if isinstance(h, TIM) else h for h in HEADS.values()]
-every_head = pytest.mark.parametrize("head", QUICK, ids=list(HEADS))
+SHAPES = {"features": (16,), "maps": (8, 2, 1), "images": (1, 4, 4)}
+every_head = pytest.mark.parametrize("head", HEAD_CLASSES, indirect=True)
+
+
+@pytest.fixture
+def head(request):
+    found = HEADS.get(request.param)
+    if isinstance(found, TIM):
+        return replace(found, steps=30, rate=1e-3)
+    return found or Reshaped(request.param)
+
+
+@dataclass
+class Reshaped:
+    """A meta-trained head, given each row of 16 values as the maps or image that it reads."""
+
+    name: str
+
+    @property
+    def transductive(self):
+        return self._like(torch.empty(0)).transductive
+
+    def fit(self, support):
+        head = self._like(support.features)
+        return head, head.fit(support.with_features(self._shaped(head, support.features)))
+
+    def score(self, state, queries):
+        return state[0].score(state[1], self._shaped(state[0], queries))
+
+    def _shaped(self, head, rows):
+        return rows.unflatten(2, SHAPES[what_it_reads(head)])
+
+    def _like(self, rows):
+        head, encoder = copy.deepcopy(built(self.name))
+        encoder.to(rows)
+        return head.to(rows) if isinstance(head, nn.Module) else head
+
+
+@cache
+@torch.enable_grad()
+def built(name):
+    torch.manual_seed(0)
+    kind, encoder = find_class(HEAD_CLASSES[name]), nn.Sequential(nn.Flatten(), nn.Linear(16, 16))
+    shape = SHAPES[what_it_reads(kind)]
+    nn.init.eye_(encoder[1].weight)
+    offers = {"encoder": lambda: encoder, "width": lambda: 16, "shape": lambda: shape}
+    head = construct(kind, offers, {"rate": 1.0} if hasattr(kind, "rate") else {})
+    if getattr(head, "needs_training", False):
+        support, queries, answers = clusters()
+        support = support.with_features(support.features.float().unflatten(2, shape))
+        optimizer = torch.optim.Adam(head.parameters(), 3e-3)
+        for _ in range(60):
+            logits = head.score(head.fit(support), queries.float().unflatten(2, shape))
+            head.loss(logits.flatten(0, 1), answers.repeat(3)).backward()
+            optimizer.step(), optimizer.zero_grad()
+    return head.eval() if isinstance(head, nn.Module) else head, encoder
 
 
 def clusters(shots=(3, 3, 3), query=4, width=16, noise=0.1, episodes=3):
@@ -35,7 +94,7 @@ def probabilities(head, support, queries):
 @pytest.mark.parametrize("shots", [(1, 1, 1), (1, 8, 2)])
 def test_a_head_separates_easy_classes_at_equal_or_unequal_shots(head, shots):
     support, queries, answers = clusters(shots)
-    with torch.inference_mode():
+    with torch.no_grad() if isinstance(head, Reshaped) else torch.inference_mode():
         found = probabilities(
             head, support.with_features(support.features.float()), queries.float()
         )
@@ -102,3 +161,11 @@ def test_names_are_matched_loosely_and_an_unknown_one_lists_the_rest():
     assert get_head("PT_MAP") is get_head("ptmap") is HEADS["pt-map"]
     with pytest.raises(InputError, match=r"'nearest'.*prototype"):
         get_head("nearest")
+
+
+@pytest.mark.parametrize("name", ["prototype", "euclidean"])
+def test_prototypes_give_the_same_scores_on_numpy(name):
+    (support, queries, _), head = clusters((1, 8, 2), noise=1), HEADS[name]
+    arrays = Support(support.features.numpy(), support.labels.numpy(), 3)
+    found = torch.from_numpy(head.score(head.fit(arrays), queries.numpy()))
+    torch.testing.assert_close(found, head.score(head.fit(support), queries))

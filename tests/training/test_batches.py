@@ -9,8 +9,8 @@ from fewfit.errors import InputError
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.training.augment import NOISE_WIDTH, Augmenter
 from fewfit.training.batches import EpisodeBatches, ShuffledBatches
+from fewfit.training.holdout import last_of_each_class
 from fewfit.training.settings import Augmentation
-from fewfit.training.validation import held_out
 
 RAW = Preprocessing(size=16, mean=(0, 0, 0), std=(1, 1, 1))
 
@@ -27,7 +27,7 @@ def changed(pixels, noise, **settings):
 
 def test_an_epoch_shows_every_chosen_row_and_no_other():
     labels = np.arange(4).repeat(6)
-    rows = np.flatnonzero(~held_out(labels, 1))
+    rows = np.flatnonzero(~last_of_each_class(labels, 1))
     batches = ShuffledBatches(np.arange(24.0), labels, batch_size=8, rows=rows)
     first, second = (
         torch.cat([batches.batch(step, 0, process())[0] for step in steps]).tolist()

@@ -13,12 +13,13 @@ from torch import nn
 from fewfit.errors import InputError
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.training import loop
+from fewfit.training.amet import AdaptiveMetaTransfer
 from fewfit.training.augment import Augmenter
 from fewfit.training.batches import EpisodeBatches, ShuffledBatches
 from fewfit.training.devices import job_fabric
 from fewfit.training.loop import DivergedError, NoStepError, train
-from fewfit.training.objectives import AdaptiveMetaTransfer, Supervised
-from fewfit.training.settings import Augmentation, Schedule
+from fewfit.training.objectives import Supervised
+from fewfit.training.settings import Augmentation, MetaTraining, Schedule
 
 AUGMENTER = Augmenter(Preprocessing(size=16), Augmentation(crop=0.5, flip=True, jitter=0.2))
 
@@ -145,7 +146,7 @@ def test_rates_warm_up_and_decay():
 
 def meta_trained_weights():
     parts = network()
-    objective = AdaptiveMetaTransfer(parts.encoder, parts.head, way=3, shot=1)
+    objective = AdaptiveMetaTransfer(parts.encoder, MetaTraining(way=3), parts.head)
     batches = EpisodeBatches(
         np.random.default_rng(0).integers(256, size=(24, 16, 16, 3), dtype=np.uint8),
         np.arange(6).repeat(4),

@@ -6,15 +6,21 @@ from torch import nn
 from torch.nn import functional
 
 from fewfit.backbones.loading import load_backbone
+from fewfit.training.amet import AdaptiveMetaTransfer
 from fewfit.training.batches import EpisodeBatches
 from fewfit.training.devices import single_fabric
 from fewfit.training.loop import train
-from fewfit.training.objectives import AdaptiveMetaTransfer, MetaTransfer
-from fewfit.training.settings import Augmentation, Pretraining, Schedule
+from fewfit.training.met import MetaTransfer
+from fewfit.training.optimizers import Muon
+from fewfit.training.settings import Augmentation, MetaTraining, Pretraining, Schedule
 from fewfit.training.stages import linear_weights, pretraining
 
 WAY, SHOT, RATE = 3, 2, 0.5
 ONE_PLAIN_STEP = Schedule(epochs=1, learning_rate=RATE, momentum=0)
+
+
+def meta(**settings):
+    return MetaTraining(way=WAY, shot=SHOT, **settings)
 
 
 @pytest.fixture
@@ -28,10 +34,11 @@ def parts():
     return encoder, nn.Linear(4, 5), batches, single_fabric("cpu", mixed_precision=False)
 
 
-def test_one_amet_step_is_equations_13b_and_13c(parts):
+@pytest.mark.parametrize("tau", [0.3, -0.1])
+def test_one_amet_step_is_equations_13b_and_13c(parts, tau):
     encoder, head, batches, fabric = parts
     inputs, (labels,) = batches.batch(0, 0, fabric)
-    features, count, tau = encoder(inputs), WAY * SHOT, 0.3
+    features, count = encoder(inputs), WAY * SHOT
     classes = labels[:count].unique()
     prototypes = torch.stack([features[:count][labels[:count] == k].mean(0) for k in classes])
     cosines = functional.cosine_similarity(features[count:, None], prototypes[None], dim=2)
@@ -44,7 +51,7 @@ def test_one_amet_step_is_equations_13b_and_13c(parts):
     theta = [w - RATE * (slope(few_shot, w) - tau * slope(base, w)) for w in encoder.parameters()]
     phi = [w - RATE * slope(base, w) for w in head.parameters()]
 
-    objective = AdaptiveMetaTransfer(encoder, head, way=WAY, shot=SHOT, tau=tau)
+    objective = AdaptiveMetaTransfer(encoder, meta(tau=tau), head)
     outcome = train(objective, batches, ONE_PLAIN_STEP, device=fabric)
     torch.testing.assert_close(list(encoder.parameters()), theta)
     torch.testing.assert_close(list(head.parameters()), phi)
@@ -57,16 +64,39 @@ def test_amet_moves_the_encoder_as_met_does_only_when_tau_is_zero(parts, tau, sa
     encoder, head, batches, fabric = parts
     twin = copy.deepcopy(encoder)
     schedule = Schedule(epochs=3, head_learning_rate=0.01, weight_decay=5e-4)
-    adaptive = AdaptiveMetaTransfer(encoder, head, way=WAY, shot=SHOT, tau=tau)
+    adaptive = AdaptiveMetaTransfer(encoder, meta(tau=tau), head)
     train(adaptive, batches, schedule, device=fabric)
-    train(MetaTransfer(twin, way=WAY, shot=SHOT), batches, schedule, device=fabric)
+    train(MetaTransfer(twin, meta()), batches, schedule, device=fabric)
     assert all(map(torch.equal, encoder.parameters(), twin.parameters())) == same
+
+
+def test_amet_as_released_has_a_new_adversary_on_the_episodes_labels_and_two_passes(parts):
+    encoder, head, batches, fabric = parts
+    encoder.insert(1, nn.BatchNorm1d(9))
+    inputs, labels = batches.batch(0, 0, fabric)
+    settings = meta(adversary_start="random", adversary_labels="episode", separate_passes=True)
+    objective, count = AdaptiveMetaTransfer(encoder, settings, head), WAY * SHOT
+    in_episode = (labels[0, count:, None] == labels[0, :count:SHOT]).long().argmax(1)
+    expected = functional.cross_entropy(objective.head(encoder(inputs[count:])), in_episode)
+    torch.testing.assert_close(objective(inputs, labels)["adversarial_loss"], expected)
+    assert not torch.equal(objective.head.weight, head.weight)
+
+
+def test_muon_turns_filters_by_its_rate_in_every_direction_and_keeps_their_norm():
+    torch.manual_seed(0)
+    filters = nn.Parameter(torch.randn(4, 20, 3, 3))
+    before = filters.detach().clone()
+    filters.grad = torch.randn_like(filters) * torch.tensor([1, 3, 10, 30]).view(4, 1, 1, 1)
+    Muon([filters], {"lr": 0.01, "momentum": 0.9, "weight_decay": 0.1}).step()
+    turns = torch.linalg.svdvals((filters - before).flatten(1)) / (before.norm() / 4**0.5)
+    assert turns.tolist() == pytest.approx([0.01] * 4, rel=0.35)
+    torch.testing.assert_close(filters.norm(), before.norm())
 
 
 @pytest.mark.parametrize("learn", [True, False])
 def test_the_scale_is_learnt_unless_fixed(parts, learn):
     encoder, _, batches, fabric = parts
-    objective = MetaTransfer(encoder, way=WAY, shot=SHOT, scale=1, learn_scale=learn)
+    objective = MetaTransfer(encoder, meta(scale=1, learn_scale=learn))
     train(objective, batches, ONE_PLAIN_STEP, device=fabric)
     assert (objective.scale.item() != 1) == learn
 

@@ -6,7 +6,7 @@ from fewfit.training.recipe import load_recipe, recipe_names
 
 def test_every_benchmark_has_the_papers_recipe_and_a_quick_one():
     benchmarks = ["mini-imagenet", "omniglot-common", "omniglot-hard", "tiered-imagenet"]
-    assert recipe_names() == [name + end for name in benchmarks for end in ("", "-quick")]
+    assert {load_recipe(name).benchmark for name in recipe_names()} == set(benchmarks)
     for name in benchmarks:
         paper = load_recipe(name)
         assert paper.benchmark == load_recipe(f"{name}-quick").benchmark == name

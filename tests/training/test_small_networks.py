@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from fewfit.backbones.small import Conv4, ResNet12, Stem
+from fewfit.backbones.small import Conv4, Conv4Grid, ResNet12, Stem
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,15 @@ def test_the_networks_have_the_papers_shapes(network, width, parameters):
     assert network(images).shape == (1, width)
     assert network.forward_features(images).shape == (1, width, 2, 2)
     assert sum(weight.numel() for weight in network.parameters()) == parameters
+
+
+@pytest.mark.parametrize(("size", "cells"), [(28, 3), (48, 3), (84, 5)])
+def test_conv4_grid_has_1600_signed_features_and_maps_of_three_cells_or_more(size, cells):
+    network, images = Conv4Grid(), torch.randn(2, 3, size, size)
+    features, maps = network(images), network.feature_maps(images)
+    assert features.shape == (2, 1600) and features.min() < 0
+    assert maps.shape == (2, 64, cells, cells)
+    assert size != 84 or torch.equal(features, maps.flatten(1))
 
 
 @pytest.mark.parametrize("size", [(9, 12), (84, 84)])

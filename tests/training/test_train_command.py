@@ -6,9 +6,9 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
-from fewfit import files
 from fewfit.backbones.loading import load_backbone
 from fewfit.errors import InputError
+from fewfit.files import replacing
 from fewfit.training import loop
 from fewfit.training.run import read_run
 from fewfit.workflows.train import train
@@ -69,7 +69,7 @@ def test_the_command_repeats_a_finished_run_and_refuses_other_settings(cli, inpu
 def test_a_run_stopped_before_one_of_its_writes_loses_nothing(
     inputs, finished, tmp_path, monkeypatch, written
 ):
-    left, flush = iter(range(written)), files._flush
+    left, flush = iter(range(written)), replacing._flush
 
     def stop_in_turn(path):
         if tmp_path in path.parents and next(left, None) is None:
@@ -77,7 +77,7 @@ def test_a_run_stopped_before_one_of_its_writes_loses_nothing(
         flush(path)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(files, "_flush", stop_in_turn)
+        patch.setattr(replacing, "_flush", stop_in_turn)
         train(*inputs, tmp_path / "run", device="cpu")
     train(*inputs, tmp_path / "run", device="cpu")
     torch.testing.assert_close(weights(tmp_path / "run"), weights(finished), rtol=0, atol=0)

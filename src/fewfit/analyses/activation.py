@@ -1,16 +1,20 @@
 """Figs. 8 and 9: where encoders look in a query, within a one-shot episode drawn from the seed."""
 
-import copy
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
-from fewfit.analyses.encoders import Encoders, EncoderUnderTest, open_encoders, read_split
+from fewfit.analyses.encoders import EncoderUnderTest, open_encoders
 from fewfit.analyses.output import Analysis
+from fewfit.analyses.splits import read_split
 from fewfit.backbones.backbone import normalise
 from fewfit.datasets.split import Split
 from fewfit.errors import InputError
@@ -21,8 +25,12 @@ from fewfit.hardware import resolve_device
 from fewfit.heads import get_head
 from fewfit.images.decode import decode
 from fewfit.images.sources import source_name
-from fewfit.report.figures import PictureGrid, overlay
+from fewfit.report.figures import PictureGrid
+from fewfit.report.heat import overlay
 from fewfit.report.tables import Cell, Table
+
+if TYPE_CHECKING:
+    from fewfit.analyses.encoders import Encoders
 
 _WAY, _QUERY, _SHOWN_SIZE = 5, 5, 224
 _HEADER = ["Encoder", "Head", "Protocol", "Class", "Query", "Support", "Predicted"]
@@ -60,7 +68,7 @@ class _Viewer:
         preprocessing = self.encoder.fed(self.split).preprocessing
         pixels = np.stack([decode(self.split.sources[row], preprocessing) for row in rows])
         images = normalise(torch.from_numpy(pixels).to(self.device), preprocessing)
-        network = copy.deepcopy(self.encoder.backbone.network).to(self.device).eval()
+        network = self.encoder.copy_on(self.device, self.split).network
         label = _label(episode)
         with torch.no_grad():
             features = network(images)
@@ -78,7 +86,7 @@ class _Viewer:
         truth, predicted = (self.split.classes[episode.classes[0, c]] for c in (label, guess))
         names = [source_name(self.split.sources[row]) for row in (rows[way], rows[label])]
         row: list[Cell] = [self.encoder.name, self.head, self.protocol, truth, *names, predicted]
-        return overlay(self.picture(rows[way]), heat), row
+        return np.asarray(overlay(Image.fromarray(self.picture(rows[way])), heat)), row
 
 
 def across_encoders(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fewfit.files import check_output, check_outside, replacing_folder
+from fewfit.files import check_output, check_outside, contents, replacing_folder
+from fewfit.inputs.outputs import output_kind
 from fewfit.report.episode_tables import is_long_table
 from fewfit.report.figures import Chart, PictureGrid
 from fewfit.report.tables import SUFFIXES, Table, style_of
@@ -42,7 +43,7 @@ def check_analysis_output(folder: Path, data: Path | None = None) -> None:
     ours = {_RECORD_FILE, _FIGURE_FILE, *_TABLE_FILES.values()}
 
     def is_ours(path: Path) -> bool:
-        return (path / _RECORD_FILE).is_file() and {file.name for file in path.iterdir()} <= ours
+        return output_kind(path) == "folder of results" and set(contents(path)) <= ours
 
     check_outside(folder, *filter(None, [data]))
     check_output(folder, is_ours, "folder of results")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-_ENCODERS = Path(__file__).parent / "encoders"
+ENCODERS = Path(__file__).parent / "encoders"
 
 
 def shipped_folder(name: object) -> Path | None:
     """The folder of the encoder of this name, if there is one. A Path is never a name."""
-    return next((folder for folder in _ENCODERS.glob("*") if folder.name == name), None)
+    return next((folder for folder in ENCODERS.glob("*") if folder.name == name), None)

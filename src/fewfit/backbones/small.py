@@ -16,8 +16,8 @@ class ConvBlock(nn.Module):
         self.conv = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
 
-    def forward(self, images: Tensor) -> Tensor:
-        return functional.max_pool2d(self.norm(self.conv(images)), 2).relu_()
+    def forward(self, images: Tensor, pool: int = 2) -> Tensor:
+        return functional.max_pool2d(self.norm(self.conv(images)), pool).relu_()
 
 
 class Stem(ConvBlock):
@@ -27,17 +27,16 @@ class Stem(ConvBlock):
     an input patch. BatchNorm then folds into the filters, with the same outputs and gradients.
     """
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, pool: int = 2) -> Tensor:
         if not self.norm.training or images.device.type != "cpu" or torch.compiler.is_compiling():
-            return super().forward(images)
+            return super().forward(images, pool)
         parts = images.split(max(1, _PIXELS_AT_ONCE // images[0, 0].numel()))
         with torch.autocast("cpu", enabled=False):
             mean, variance = self._batch_statistics(parts, count=images[:, 0].numel())
         gain = self.norm.weight * torch.rsqrt(variance + self.norm.eps)
         weight, bias = self.conv.weight * gain.view(-1, 1, 1, 1), self.norm.bias - mean * gain
-        pooled = torch.cat(
-            [functional.max_pool2d(functional.conv2d(part, weight, padding=1), 2) for part in parts]
-        )
+        convolved = (functional.conv2d(part, weight, padding=1) for part in parts)
+        pooled = torch.cat([functional.max_pool2d(part, pool) for part in convolved])
         return pooled.add_(bias.view(-1, 1, 1).to(pooled.dtype)).relu_()
 
     def _batch_statistics(self, parts: tuple[Tensor, ...], count: int) -> tuple[Tensor, Tensor]:
@@ -70,8 +69,8 @@ class PooledBlock(nn.Module):
         self.conv = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
         self.norm, self.relu = nn.BatchNorm2d(outputs), relu
 
-    def forward(self, images: Tensor) -> Tensor:
-        maps = self.norm(functional.max_pool2d(self.conv(images), 2))
+    def forward(self, images: Tensor, pool: int = 2) -> Tensor:
+        maps = self.norm(functional.max_pool2d(self.conv(images), pool))
         return maps.relu_() if self.relu else maps
 
 
@@ -89,8 +88,8 @@ class ResidualBlock(nn.Module):
         )
         self.shortcut = nn.Sequential(*_normalised_convolution(inputs, outputs, 1))
 
-    def forward(self, images: Tensor) -> Tensor:
-        pooled = functional.max_pool2d(self.body(images) + self.shortcut(images), 2)
+    def forward(self, images: Tensor, pool: int = 2) -> Tensor:
+        pooled = functional.max_pool2d(self.body(images) + self.shortcut(images), pool)
         return functional.leaky_relu(pooled, 0.1)
 
 
@@ -110,6 +109,12 @@ class _Encoder(nn.Module):
     def forward_features(self, images: Tensor) -> Tensor:
         """[batch, 3, size, size] to [batch, width, size // 16, size // 16]."""
         return self.blocks(images)
+
+    def feature_maps(self, images: Tensor) -> Tensor:
+        """The same for heads that compare cells, but never pooled below 3×3 of them."""
+        for block in self.blocks:
+            images = block(images, 2 if images.shape[2] >= 6 else 1)
+        return images
 
     def forward(self, images: Tensor) -> Tensor:
         return self.forward_features(images).mean((2, 3))

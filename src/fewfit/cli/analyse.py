@@ -20,6 +20,7 @@ from fewfit.cli.episodes import (
     given,
 )
 from fewfit.cli.shared import Device, Json, Seed, show
+from fewfit.extras import require
 
 Encoders = Annotated[list[str], typer.Argument(help="Runs' folders, or backbones' names.")]
 _FOLDER = typer.Option("--output", "-o", help="A folder for the table, its record and the figure.")
@@ -71,7 +72,7 @@ def ablation(
     """Linear, MET and A-MET, with and without GSCM. Each --head adds rows."""
     settings = given(split=split, way=way, shot=shot, query=query, episodes=count, heads=heads)
     settings |= given(met=met, amet=amet, linear=linear, benchmark=benchmark, seed=seed)
-    _run("accuracy.ablation", output, style, as_json, data, device=device, **settings)
+    _run("workflows.analyse.ablation", output, style, as_json, data, device=device, **settings)
 
 
 def curves(
@@ -81,7 +82,7 @@ def curves(
     as_json: Json = False,
 ) -> None:
     """The loss and the validation accuracy of runs, epoch by epoch."""
-    _run("curves.curves", output, style, as_json, runs)
+    _run("analyses.curves.curves", output, style, as_json, runs)
 
 
 def _comparison(function: str) -> Callable[..., None]:
@@ -101,7 +102,7 @@ def _comparison(function: str) -> Callable[..., None]:
     ) -> None:
         settings = given(way=way, shot=shot, query=query, episodes=count, heads=heads, seed=seed)
         _run(
-            f"accuracy.{function}",
+            f"workflows.analyse.{function}",
             output,
             style,
             as_json,
@@ -128,9 +129,10 @@ def _maps(function: str) -> Callable[..., None]:
         device: Device = "auto",
         as_json: Json = False,
     ) -> None:
+        require("torch", "Drawing activation maps")
         settings = given(images=images, split=split, benchmark=benchmark, heads=heads, seed=seed)
         _run(
-            f"activation.{function}",
+            f"analyses.activation.{function}",
             output,
             style,
             as_json,
@@ -146,14 +148,14 @@ def _maps(function: str) -> Callable[..., None]:
 def _run(
     target: str, output: Path | None, style: str, as_json: bool, *inputs: Any, **settings: Any
 ) -> None:
-    """Check the output, import `module.function` of the analyses, call it, save and print."""
+    """Check the output, import `module.function`, call it, save and print."""
     from fewfit.analyses.output import check_analysis_output
     from fewfit.progress import log
 
     if output:
         check_analysis_output(output, inputs[0] if isinstance(inputs[0], Path) else None)
-    module, function = target.split(".")
-    analyse = getattr(importlib.import_module(f"fewfit.analyses.{module}"), function)
+    module, function = target.rsplit(".", 1)
+    analyse = getattr(importlib.import_module(f"fewfit.{module}"), function)
     analysis = analyse(*inputs, **settings)
     if output:
         analysis.save(output)

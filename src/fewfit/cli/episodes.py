@@ -26,8 +26,9 @@ Heads = Annotated[
         "--head",
         metavar="NAME,...",
         help="Inductive: prototype, euclidean, simpleshot, matching, ridge, logistic. "
-        "Transductive: gscm, gscm-softmax, soft-kmeans, bd-cspn, laplacianshot, tim, alpha-tim, "
-        "pt-map.",
+        "Transductive: gscm, gscm-softmax, sot, sot-centred, soft-kmeans, bd-cspn, laplacianshot, "
+        "tim, alpha-tim, pt-map. Meta-trained: own, protonet, maml, fomaml, anil, relationnet, "
+        "deepbdc, frn. Yours: MODULE:CLASS.",
     ),
 ]
 Format = Annotated[
@@ -81,7 +82,7 @@ def episodes(
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Score encoders and heads in few-shot episodes; 5-way, 1-shot prototypes by default."""
+    """Score encoders and heads in few-shot episodes; 5-way and 1-shot by default."""
     from fewfit.analyses.output import check_table_output
     from fewfit.report.episode_tables import long_table
     from fewfit.report.tables import style_of
@@ -91,7 +92,7 @@ def episodes(
     if output:
         check_table_output(output, data)
 
-    from fewfit.analyses.episodes import episodes as run
+    from fewfit.workflows.episodes import episodes as run
 
     scores = run([encoder, *(against or ())], data, allow_seen=allow_seen, **settings)
     table = long_table(scores)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fewfit.cli.shared import Device, Json, Seed, show
+from fewfit.extras import require
 
 
 def register(app: typer.Typer) -> None:
@@ -17,7 +18,8 @@ def train(
         str,
         typer.Argument(
             help="A TOML file, or omniglot-hard, omniglot-common, mini-imagenet or "
-            "tiered-imagenet; add -quick for a schedule that suits a processor."
+            "tiered-imagenet; add -quick for a schedule that suits a processor. Also "
+            "conv4-mini-imagenet, and a rival's, such as omniglot-hard-maml."
         ),
     ],
     data: Annotated[Path, typer.Option(help="The benchmark's folder or archive.")],
@@ -35,6 +37,7 @@ def train(
 
     # A mistyped recipe is refused before torch has loaded.
     settings = load_recipe(recipe, overrides or ())
+    require("torch", "Training")
 
     from fewfit.workflows.train import train as run_training
 

@@ -15,8 +15,8 @@ from fewfit.datasets.class_splits import (
 from fewfit.datasets.reading import packed_splits
 from fewfit.datasets.split import Split
 from fewfit.errors import InputError
-from fewfit.images.decode import learn_value_range
-from fewfit.images.preprocessing import Preprocessing
+from fewfit.images.preprocessing import Preprocessing, Scale
+from fewfit.images.scaling import learn_scale
 from fewfit.inputs.imageset import ImageSet
 from fewfit.inputs.labelled import read_labelled
 from fewfit.inputs.listing import COPY_MARK
@@ -83,9 +83,8 @@ def load_split(
     _note_departures(images, benchmark, split)
 
     preprocessing = preprocessing or default_preprocessing(benchmark, training=False)
-    if benchmark == "folder" and preprocessing.value_range is None:
-        value_range = learn_value_range(pooled(parts).sources)
-        preprocessing = preprocessing.model_copy(update={"value_range": value_range})
+    if benchmark == "folder" and preprocessing.scale == Scale():
+        preprocessing = preprocessing.with_scale(learn_scale(pooled(parts).sources))
     return Split(
         images, benchmark, split, preprocessing, 4 if benchmark == "omniglot-common" else 1
     )

@@ -1,8 +1,6 @@
 """Downloading a named data set into the store, checked against its published checksums."""
 
 import logging
-import threading
-from concurrent.futures import Future
 from pathlib import Path
 
 import pooch
@@ -12,9 +10,8 @@ from fewfit.datasets.catalogue import DATASETS
 from fewfit.errors import FewfitError, InputError
 from fewfit.files import store_folder
 from fewfit.progress import log, progress
+from fewfit.requesting import answered
 
-ANSWER_SECONDS = 7.0
-STALL_SECONDS = 60.0
 _CHUNK_BYTES = 2**18
 
 
@@ -33,8 +30,12 @@ def fetch(name: str) -> Path:
     for url, path in files.items():
         try:
             pooch.retrieve(url, dataset.files[url], path.name, path.parent, downloader=_download)
-        except (requests.RequestException, TimeoutError, _WebPageError) as error:
-            raise _failure(url, path, str(error) or "the server does not answer") from error
+        except (TimeoutError, requests.Timeout) as error:
+            raise _failure(url, path, "the server does not answer") from error
+        except requests.ConnectionError as error:
+            raise _failure(url, path, "the server cannot be reached") from error
+        except (requests.RequestException, _WebPageError) as error:
+            raise _failure(url, path, str(error)) from error
         except ValueError as error:
             raise _failure(
                 url, path, "what arrived does not have the published checksum"
@@ -56,7 +57,10 @@ def _failure(url: str, path: Path, reason: str) -> FewfitError:
 
 def _download(url: str, output_file: str, _pooch: object) -> None:
     log.info("Downloading %s", url)
-    with _open(url) as response, open(output_file, "wb") as file:
+    # Identity keeps a server from handing over a .gz file unpacked.
+    headers = {"Accept-Encoding": "identity"}
+    response = answered(lambda wait: requests.get(url, headers=headers, stream=True, timeout=wait))
+    with response, open(output_file, "wb") as file:
         response.raise_for_status()
         length = response.headers.get("content-length", "")
         with progress("Bytes", int(length) if length.isdigit() else None) as advance:
@@ -65,23 +69,3 @@ def _download(url: str, output_file: str, _pooch: object) -> None:
                     raise _WebPageError("a web page came instead, perhaps a login or a block")
                 file.write(chunk)
                 advance(len(chunk))
-
-
-def _open(url: str) -> requests.Response:
-    """Wait on a thread, because requests' own timeout misses name lookups and is per address."""
-    answer: Future[requests.Response] = Future()
-
-    def request() -> None:
-        try:
-            # Identity keeps a server from handing over a .gz file unpacked.
-            headers = {"Accept-Encoding": "identity"}
-            answer.set_result(
-                requests.get(url, headers=headers, stream=True, timeout=STALL_SECONDS)
-            )
-        except requests.ConnectionError:
-            answer.set_exception(requests.ConnectionError("the server cannot be reached"))
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=request, daemon=True).start()
-    return answer.result(ANSWER_SECONDS)

@@ -10,7 +10,7 @@ from pathlib import Path
 from fewfit.datasets import omniglot
 from fewfit.datasets.class_lists import class_key, published_splits
 from fewfit.datasets.class_splits import SPLITS
-from fewfit.datasets.places import image_set, parts_of, text_of
+from fewfit.datasets.locations import image_set, parts_of, text_of
 from fewfit.datasets.reading import locate
 from fewfit.errors import InputError
 from fewfit.images.names import split_name
@@ -40,7 +40,7 @@ def special_files(root: Path) -> list[Location]:
         return []
     root = root.absolute()
     zips = [root / name for name in _OMNIGLOT_ZIPS if (root / name).is_file()]
-    found = (file for file in find_images([root, *zips]) if isinstance(file, Location))
+    found = (file for file in find_images([root, *zips], skipped=[]) if isinstance(file, Location))
     first = list(islice(found, _FIRST_FILES))
     if any(_is_special(parts_of(file)) for file in first):
         return [*first, *found]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from fewfit.datasets.places import image_set, parts_of, text_of
+from fewfit.datasets.locations import image_set, parts_of, text_of
 from fewfit.errors import InputError
 from fewfit.images.sources import Location
 from fewfit.inputs.imageset import ImageSet

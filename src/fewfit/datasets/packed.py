@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from fewfit.datasets.locations import image_set
 from fewfit.datasets.pickles import read_pickled_dict
-from fewfit.datasets.places import image_set
 from fewfit.errors import InputError
 from fewfit.images.names import class_name
 from fewfit.inputs.imageset import ImageSet

@@ -7,7 +7,8 @@ import numpy as np
 
 from fewfit.datasets.split import FixedEpisodes, Split
 from fewfit.errors import InputError
-from fewfit.evaluation.episodes import Episodes, check_episode_shape, draw_episodes
+from fewfit.evaluation.episode_groups import keep_apart, without_copies
+from fewfit.evaluation.episodes import Episodes, Indices, check_episode_shape, draw_episodes
 from fewfit.progress import log
 
 _BLOCK_INDICES = 2**20
@@ -22,6 +23,7 @@ class Plan:
     count: int
     dirichlet: float | None
     seed: int
+    groups: Indices | None = None  # of each image, where some share one
 
     def blocks(self) -> Iterator[Episodes]:
         if fixed := self.split.fixed_episodes:
@@ -30,7 +32,7 @@ class Plan:
         candidates = self.query * (self.way if self.dirichlet else 1)
         size = max(1, _BLOCK_INDICES // (self.way * (self.shot + candidates)))
         for start in range(0, self.count, size):
-            yield draw_episodes(
+            block = draw_episodes(
                 self.split.labels,
                 way=self.way,
                 shot=self.shot,
@@ -39,6 +41,10 @@ class Plan:
                 numbers=range(start, min(start + size, self.count)),
                 dirichlet=self.dirichlet,
             )
+            if self.groups is not None:
+                images = self.split.labels, self.groups, self.split.classes
+                block = keep_apart(block, *images, (self.seed, start))
+            yield block
 
     def used_rows(self) -> np.ndarray:
         """A mask of the images that some episode has. Only they need to be embedded."""
@@ -84,12 +90,13 @@ def plan_episodes(
         )
     if count < 2:
         raise InputError(f"An interval needs at least 2 episodes, not {count}. Ask for more.")
+    split, groups = without_copies(split)
     # The largest shape first, so that a refusal gives the whole count that is needed.
     for ways, shots in reversed(shapes):
         check_episode_shape(
             split.labels, way=ways, shot=shots, query=query, class_names=split.classes
         )
-    plans = [Plan(split, *shape, query, count, dirichlet, seed) for shape in shapes]
+    plans = [Plan(split, *shape, query, count, dirichlet, seed, groups) for shape in shapes]
     if dirichlet is not None and (share := max(plan.exhausted_share() for plan in plans)) > 0.01:
         log.warning(
             "In up to %.0f%% of episodes a class runs out of images, so the queries are more "

@@ -69,17 +69,22 @@ class EpisodeResults:
         return [r for r in self.results if all(getattr(r, k) == v for k, v in wanted.items())]
 
     def counterpart(self, result: Result, **changes: object) -> Result | None:
-        """Another result on the same episodes, with a different encoder or head."""
-        same = {name: getattr(result, name) for name in ("encoder", "head", "way", "shot")}
-        return next((other for other in self.find(**same | changes) if other is not result), None)
+        """Another result on the same episodes, with a different encoder or head.
+
+        An encoder that was not scored with this result's head answers with its first.
+        """
+        shape = {"encoder": result.encoder, "way": result.way, "shot": result.shot}
+        found = self.find(**shape | {"head": result.head} | changes) or self.find(**shape | changes)
+        return next((other for other in found if other is not result), None)
 
     def baselines(self) -> dict[str, dict[str, str]]:
         """The first head and the first encoder by name, where there are others to compare."""
         first = self.results[0]
+        both = [(first.head, {"head": first.head}), (first.encoder, {"encoder": first.encoder})]
         return {
-            getattr(first, kind): {kind: getattr(first, kind)}
-            for kind in ("head", "encoder")
-            if any(getattr(result, kind) != getattr(first, kind) for result in self.results)
+            name: changes
+            for name, changes in both
+            if any(self.counterpart(result, **changes) for result in self.results)
         }
 
     def as_json(self, baselines: dict[str, dict[str, str]] | None = None) -> dict[str, Any]:

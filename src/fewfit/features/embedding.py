@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewfit.backbones.backbone import Backbone
-from fewfit.errors import InputError
-from fewfit.features.pipeline import encode
 from fewfit.features.pooling import Pooled
+from fewfit.features.reading import read_all
 from fewfit.features.torch_engine import TorchEngine
 from fewfit.hardware import prefers_bfloat16, resolve_device
-from fewfit.images.sources import Source, source_name
+from fewfit.images.sources import Source
 from fewfit.progress import progress
 
 # On a CPU, activations of about this many input pixels stay in its cache.
@@ -21,13 +20,9 @@ def embed(backbone: Backbone, sources: Sequence[Source], *, device: str = "auto"
     """float32 [images, width], through the feature cache. An unreadable image is an error."""
     features = np.empty((len(sources), backbone.width), np.float32)
     engine = _engine(backbone, device, f"{backbone.fingerprint()} output")
-    with progress(f"Embedding with {backbone.name}", len(sources)) as advance:
-        for row, image in enumerate(encode([engine], backbone.preprocessing, sources)):
-            if image.error:
-                name = source_name(image.source) or f"Image {row}"
-                raise InputError(f"{name} is unreadable: {image.error}. Remove or replace it.")
-            features[row] = image.features
-            advance(1)
+    description = f"Embedding with {backbone.name}"
+    for row, image in enumerate(read_all([engine], backbone.preprocessing, sources, description)):
+        features[row] = image.features
     return features
 
 

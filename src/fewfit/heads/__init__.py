@@ -1,44 +1,68 @@
-"""From features to class scores, one method a file, all batched over episodes."""
+"""From features to class scores, one method a file, all batched over episodes.
 
-from fewfit.errors import InputError
-from fewfit.heads.alpha_tim import AlphaTIM
-from fewfit.heads.bd_cspn import BDCSPN
-from fewfit.heads.gscm import GSCM
-from fewfit.heads.gscm_softmax import SoftmaxGSCM
-from fewfit.heads.laplacian_shot import LaplacianShot
-from fewfit.heads.logistic import Logistic
-from fewfit.heads.matching import Matching
+A head's file is imported when it is asked for, so that prototypes need no torch.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+from fewfit.heads.lookup import find_class, resolve_name
 from fewfit.heads.protocol import Head, Support
-from fewfit.heads.prototype import EuclideanPrototype, Prototype
-from fewfit.heads.pt_map import PTMAP
-from fewfit.heads.ridge import Ridge
-from fewfit.heads.simpleshot import SimpleShot
-from fewfit.heads.soft_kmeans import SoftKMeans
-from fewfit.heads.tim import TIM
 
-__all__ = ["HEADS", "Head", "Support", "get_head"]
+__all__ = ["HEADS", "HEAD_CLASSES", "Head", "Support", "get_head"]
 
-HEADS: dict[str, Head] = {
-    "prototype": Prototype(),
-    "euclidean": EuclideanPrototype(),
-    "simpleshot": SimpleShot(),
-    "matching": Matching(),
-    "ridge": Ridge(),
-    "logistic": Logistic(),
-    "gscm": GSCM(),
-    "gscm-softmax": SoftmaxGSCM(),
-    "soft-kmeans": SoftKMeans(),
-    "bd-cspn": BDCSPN(),
-    "laplacianshot": LaplacianShot(),
-    "tim": TIM(),
-    "alpha-tim": AlphaTIM(),
-    "pt-map": PTMAP(),
+_READY = {
+    "prototype": "prototype:Prototype",
+    "euclidean": "prototype:EuclideanPrototype",
+    "simpleshot": "simpleshot:SimpleShot",
+    "matching": "matching:Matching",
+    "ridge": "ridge:Ridge",
+    "logistic": "logistic:Logistic",
+    "gscm": "gscm:GSCM",
+    "gscm-softmax": "gscm_softmax:SoftmaxGSCM",
+    "sot": "sot:SOT",
+    "sot-centred": "sot:CentredSOT",
+    "soft-kmeans": "soft_kmeans:SoftKMeans",
+    "bd-cspn": "bd_cspn:BDCSPN",
+    "laplacianshot": "laplacian_shot:LaplacianShot",
+    "tim": "tim:TIM",
+    "alpha-tim": "alpha_tim:AlphaTIM",
+    "pt-map": "pt_map:PTMAP",
 }
+# An encoder is meta-trained through these.
+_TRAINED = {
+    "protonet": "prototype:EuclideanPrototype",
+    "maml": "maml:MAML",
+    "fomaml": "maml:FirstOrderMAML",
+    "anil": "anil:ANIL",
+    "relationnet": "relation_net:RelationNet",
+    "deepbdc": "deep_bdc:DeepBDC",
+    "frn": "frn:FRN",
+}
+HEAD_CLASSES = {name: f"{__name__}.{home}" for name, home in (_READY | _TRAINED).items()}
 
 
 def get_head(name: str) -> Head:
-    """The head of this name, with its default settings. Case, hyphens and underscores are free."""
-    for known, head in HEADS.items():
-        if known.replace("-", "") == name.lower().replace("-", "").replace("_", ""):
-            return head
-    raise InputError(f"There is no head named {name!r}. Use one of: {', '.join(HEADS)}.")
+    """A head for any encoder's features, with its default settings."""
+    return _with_defaults(resolve_name(name, _READY, "head"))
+
+
+class _ReadyHeads(Mapping[str, Head]):
+    def __getitem__(self, name: str) -> Head:
+        if name not in _READY:
+            raise KeyError(name)
+        return _with_defaults(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_READY)
+
+    def __len__(self) -> int:
+        return len(_READY)
+
+
+@cache
+def _with_defaults(name: str) -> Head:
+    return find_class(HEAD_CLASSES.get(name, name))()
+
+
+HEADS: Mapping[str, Head] = _ReadyHeads()

@@ -1,7 +1,14 @@
-"""Lengths, angles and distances between batches of rows."""
+"""Lengths, angles and distances between batches of rows: tensors, or NumPy's arrays."""
 
-import torch
-from torch import Tensor
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _TINY = 1e-12
 
@@ -9,9 +16,16 @@ _TINY = 1e-12
 QUERY_CHUNK = 1024
 
 
+def namespace(values: object) -> Any:
+    """`numpy` for an array, or else `torch`, which whoever made a tensor has imported."""
+    return np if isinstance(values, np.ndarray) else sys.modules["torch"]
+
+
 def length(rows: Tensor) -> Tensor:
     """[..., rows, 1], never zero."""
-    return torch.linalg.vector_norm(rows, dim=-1, keepdim=True).clamp_min(_TINY)
+    if isinstance(rows, np.ndarray):  # NumPy's own norm would copy the rows
+        return np.sqrt(np.vecdot(rows, rows))[..., None].clip(_TINY)
+    return namespace(rows).linalg.vector_norm(rows, dim=-1, keepdim=True).clamp_min(_TINY)
 
 
 def unit(rows: Tensor) -> Tensor:
@@ -28,4 +42,4 @@ def closeness(centres: Tensor, rows: Tensor) -> Tensor:
 
     A softmax over a few centres is several times faster when they are not the last axis.
     """
-    return 2 * (centres @ rows.mT) - centres.square().sum(-1, keepdim=True)
+    return 2 * (centres @ rows.mT) - (centres**2).sum(-1)[..., None]

@@ -2,7 +2,8 @@
 
 Zheng, Zhang, Tian, Zeng and Du, "Detach and unite: A simple meta-transfer for few-shot learning",
 Eq. 14 to 21. A sample's new embedding is its cosine to every sample of the episode, queries
-included, so it is transductive.
+included, so it is transductive. This is the formula as written; the paper's figures very probably
+come from SOT.
 """
 
 from dataclasses import dataclass

@@ -19,7 +19,7 @@ from fewfit.heads.protocol import Support
 class SoftmaxGSCM:
     """Time is quadratic in the queries, and memory linear."""
 
-    sharpness: float = 10.0
+    temperature: float = 0.1
     scale: float = 10.0
     transductive: ClassVar[bool] = True
 
@@ -31,7 +31,7 @@ class SoftmaxGSCM:
         episode = torch.cat([state.features, queries], dim=1)
 
         def neighbourhoods(rows: Tensor) -> Tensor:
-            return (self.sharpness * (rows @ episode.mT)).softmax(-1).sqrt()
+            return (rows @ episode.mT / self.temperature).softmax(-1).sqrt()
 
         means = state.with_features(neighbourhoods(state.features)).class_means()
         parts = [cosine(neighbourhoods(part), means) for part in queries.split(QUERY_CHUNK, dim=1)]

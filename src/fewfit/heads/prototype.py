@@ -4,13 +4,16 @@ Snell, Swersky and Zemel 2017, "Prototypical Networks for Few-shot Learning" (Eu
 Chen et al. 2021, "Meta-Baseline" (scaled cosine).
 """
 
-from dataclasses import dataclass
-from typing import ClassVar
+from __future__ import annotations
 
-from torch import Tensor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 from fewfit.heads.geometry import closeness, cosine, length
 from fewfit.heads.protocol import Support
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -37,4 +40,4 @@ class EuclideanPrototype:
         return support.class_means()
 
     def score(self, state: Tensor, queries: Tensor) -> Tensor:
-        return closeness(state, queries).mT - length(queries).square()
+        return closeness(state, queries).mT - length(queries) ** 2

@@ -5,14 +5,16 @@ Classification for Few-Shot Learning". Means are compared by cosine, which at on
 as the paper's Euclidean distance does.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-import torch
-from torch import Tensor
-
-from fewfit.heads.geometry import length, unit
+from fewfit.heads.geometry import length, namespace, unit
 from fewfit.heads.protocol import Support
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,15 @@ class SimpleShot:
         if self.centre is None:
             centre = support.class_means().mean(1, keepdim=True)
         else:
-            centre = self.centre.to(support.features).expand(len(support.features), 1, -1)
+            centre = namespace(support.features).as_tensor(self.centre).to(support.features)
+            centre = centre.expand(len(support.features), 1, -1)
         centred = support.features - centre
         return centre, unit((support.one_hot() / length(centred)).mT @ centred)
 
     def score(self, state: tuple[Tensor, Tensor], queries: Tensor) -> Tensor:
         # The queries are centred on their inner products, which spares a copy of them.
         centre, directions = state
-        axes = torch.cat([directions, centre], dim=1)
+        axes = namespace(centre).cat([directions, centre], dim=1)
         along, offsets = axes @ queries.mT, axes @ centre.mT
         squares = length(queries).mT.square() - 2 * along[:, -1:] + offsets[:, -1:]
         return ((along - offsets)[:, :-1] * (self.scale * squares.clamp_min(1e-12).rsqrt())).mT

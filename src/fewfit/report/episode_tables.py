@@ -12,6 +12,10 @@ _EXPLANATIONS = {
     "contaminated": "the encoder was pre-trained on ImageNet, which holds these classes.",
     "seen classes": "the encoder's run trained or validated on some or all of these classes.",
 }
+_GSCM_AND_SOT = (
+    "gscm is the formula of Detach and Unite as written. sot is the transform that its released "
+    "code imports, and very probably what it measured."
+)
 
 
 def long_table(scores: EpisodeResults) -> Table:
@@ -83,7 +87,9 @@ def notes(scores: EpisodeResults) -> list[str]:
         "± is a 95% interval over episodes, paired for differences."
     )
     marks = _marks(scores.results)
-    return [protocol, *(f"{mark.capitalize()}: {_EXPLANATIONS[mark]}" for mark in marks)]
+    explained = [f"{mark.capitalize()}: {_EXPLANATIONS[mark]}" for mark in marks]
+    both = {"gscm", "sot"} <= {result.head for result in scores.results}
+    return [protocol, *explained, *([_GSCM_AND_SOT] if both else [])]
 
 
 def _marks(results: Iterable[Result]) -> list[str]:

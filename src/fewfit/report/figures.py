@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,18 +77,6 @@ class PictureGrid:
             for axes, column in zip(grid[0], self.columns, strict=True):
                 axes.set_title(_wrapped(column), fontsize=8)
             figure.savefig(path)
-
-
-def overlay(picture: np.ndarray, heat: np.ndarray) -> np.ndarray:
-    """A uint8 [height, width, 3] picture under a coarse map in 0..1, from blue up to red."""
-    from matplotlib import colormaps
-
-    height, width = picture.shape[:2]
-    smooth = Image.fromarray(heat.astype(np.float32)).resize(
-        (width, height), Image.Resampling.BICUBIC
-    )
-    colours = colormaps["turbo"](np.asarray(smooth).clip(0, 1), bytes=True)[..., :3]
-    return picture // 2 + colours // 2
 
 
 def _wrapped(text: str) -> str:

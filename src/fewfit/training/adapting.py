@@ -16,6 +16,7 @@ from fewfit.training.batches import ShuffledBatches
 from fewfit.training.loop import NoStepError, train
 from fewfit.training.lora import LowRank
 from fewfit.training.objectives import Supervised
+from fewfit.training.seeding import seeded
 from fewfit.training.settings import Augmentation, MetaTraining, Schedule
 from fewfit.training.stages import meta_training
 
@@ -57,8 +58,7 @@ class Adaptation:
     device: str
 
     def lora(self, deadline: float | None) -> None:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.seed)
+        with seeded(self.seed):
             adapted = LowRank(self.backbone.network)
         if not adapted.terms:
             raise InputError(f"{self.backbone.name} has no layer for LoRA. Use --tune full.")
@@ -73,7 +73,7 @@ class Adaptation:
         self.full(deadline and (deadline + time.monotonic()) / 2)
         classes = np.unique(self.labels)
         way = min(_WAY, len(classes))
-        # A class with too few images fills its places with further views of them.
+        # A class with too few images is filled up with further views of them.
         members = [np.flatnonzero(self.labels == label) for label in classes]
         rows = np.concatenate([np.resize(own, max(len(own), 1 + _QUERY)) for own in members])
         settings = MetaTraining(

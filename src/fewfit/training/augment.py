@@ -36,8 +36,10 @@ class Augmenter:
             return normalise(pixels, self.preprocessing)
         maps = _on(pixels, _geometry(self.augmentation, noise[:, :11], turns))
         grid = functional.affine_grid(maps, [len(pixels), 3, size, size], align_corners=False)
+        # Stopping at the outer pixels' centres is border padding, which older torch lacks on MPS.
+        edge = 1 - 1 / pixels.shape[1]
         images = functional.grid_sample(
-            pixels.permute(0, 3, 1, 2).float(), grid, padding_mode="border", align_corners=False
+            pixels.permute(0, 3, 1, 2).float(), grid.clamp_(-edge, edge), align_corners=False
         )
         if self.augmentation.jitter:
             images = _recolour(images, _on(pixels, 1 + self.augmentation.jitter * noise[:, 11:]))
@@ -47,8 +49,16 @@ class Augmenter:
 _UNCHANGED = Augmentation()
 
 
+def send(values: np.ndarray, device: torch.device) -> Tensor:
+    """Only a copy to CUDA does not wait. On Apple's MPS, older torch corrupts such copies."""
+    tensor = torch.from_numpy(values)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def _on(other: Tensor, values: np.ndarray) -> Tensor:
-    return torch.from_numpy(values.astype(np.float32)).to(other.device, non_blocking=True)
+    return send(values.astype(np.float32), other.device)
 
 
 def _geometry(settings: Augmentation, noise: np.ndarray, turns: np.ndarray) -> np.ndarray:

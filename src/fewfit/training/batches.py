@@ -15,7 +15,7 @@ from torch import Tensor
 
 from fewfit.errors import InputError
 from fewfit.evaluation.episodes import Episodes, check_episode_shape, draw_episodes
-from fewfit.training.augment import NOISE_WIDTH, Augmenter
+from fewfit.training.augment import NOISE_WIDTH, Augmenter, send
 
 _ORDER, _CHANGES = 0, 1  # separate random streams
 _STEPS_DRAWN_AT_ONCE = 500
@@ -79,7 +79,7 @@ class _ArrayBatches:
             inputs = self.augmenter(
                 inputs, noise.reshape(-1, NOISE_WIDTH), turns[mine].ravel(), done
             )
-        return inputs, torch.from_numpy(labels[mine].copy()).to(fabric.device, non_blocking=True)
+        return inputs, send(labels[mine].copy(), fabric.device)
 
     def _gather(self, rows: np.ndarray, device: torch.device) -> Tensor:
         if device.type == "cuda" and not self._placed:
@@ -89,12 +89,9 @@ class _ArrayBatches:
             ):
                 self.inputs = torch.tensor(self.inputs, device=device)
         if isinstance(self.inputs, Tensor):
-            index = torch.from_numpy(rows).to(self.inputs.device, non_blocking=True)
+            index = send(rows, self.inputs.device)
             return self.inputs.index_select(0, index).to(device)
-        chosen = torch.from_numpy(self.inputs[rows])
-        return (chosen.pin_memory() if device.type == "cuda" else chosen).to(
-            device, non_blocking=True
-        )
+        return send(self.inputs[rows], device)
 
 
 class ShuffledBatches(_ArrayBatches):

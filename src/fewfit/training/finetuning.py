@@ -3,11 +3,11 @@
 import copy
 from typing import Any
 
-import torch
 from torch import nn
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.training.objectives import Supervised
+from fewfit.training.seeding import seeded
 
 _SQUEEZENET_DROPOUT = 0.5
 
@@ -18,8 +18,7 @@ def with_classifier(backbone: Backbone, classes: int, tune: str, seed: int) -> S
     `head` is the whole classifier, with the hidden layers of AlexNet's and VGG's. Under `head`
     tuning all of it starts afresh and nothing else is trained; under `full`, everything is trained.
     """
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         body, head = _divide(backbone, classes)
         if tune == "head":
             for layer in head.modules():

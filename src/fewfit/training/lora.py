@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 
 class LowRank(nn.Module):
@@ -13,9 +14,13 @@ class LowRank(nn.Module):
         super().__init__()
         self.network = network.requires_grad_(False)
         self._layers: list[Any] = [layer for layer in network.modules() if _suits(layer, rank)]
-        self.terms = nn.ModuleList(_Term(layer, rank) for layer in self._layers)
-        # Hooks leave the layers in place, for networks that look at their attributes.
-        self._hooks = [layer.register_forward_hook(term.add_to) for layer, term in self._pairs()]
+        self.terms = nn.ModuleList()
+        self._hooks = []
+        for layer in self._layers:
+            self.terms.append(term := _Term(layer, rank))
+            parametrize.register_parametrization(layer, "weight", term)
+            self._hooks.append(layer.register_forward_pre_hook(term.enter))
+            self._hooks.append(layer.register_forward_hook(term.add_to))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)
@@ -25,15 +30,17 @@ class LowRank(nn.Module):
         """Add the terms to the network's weights, which leaves it a plain network again."""
         for hook in self._hooks:
             hook.remove()
-        for layer, term in self._pairs():
-            product = term.up.weight.flatten(1) @ term.down.weight.flatten(1)
-            layer.weight += term.gain * product.reshape(layer.weight.shape)
-
-    def _pairs(self) -> list[tuple[Any, Any]]:
-        return list(zip(self._layers, self.terms, strict=True))
+        for layer in self._layers:
+            parametrize.remove_parametrizations(layer, "weight")
 
 
 class _Term(nn.Module):
+    """Added to the layer's output, which spares the gradient of a whole weight.
+
+    Some networks, such as EVA-02 and BEiT, read a layer's weight and never call the layer. They
+    get the term added to the weight.
+    """
+
     def __init__(self, layer: Any, rank: int) -> None:
         super().__init__()
         outputs, inputs = layer.weight.shape[:2]
@@ -49,8 +56,19 @@ class _Term(nn.Module):
         nn.init.zeros_(self.up.weight)
         # Before a BatchNorm, weights can have any scale. This lets one rate suit every layer.
         self.gain = float(layer.weight.flatten(1).norm(dim=1).mean())
+        self._in_layer = False
+
+    def forward(self, weight: Tensor) -> Tensor:
+        if self._in_layer:
+            return weight
+        product = self.up.weight.flatten(1) @ self.down.weight.flatten(1)
+        return weight + self.gain * product.reshape(weight.shape)
+
+    def enter(self, *_: object) -> None:
+        self._in_layer = True
 
     def add_to(self, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        self._in_layer = False
         return output + self.up(self.gain * self.down(inputs[0]))
 
 

@@ -3,15 +3,19 @@
 import difflib
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from fewfit.errors import InputError
-from fewfit.training.settings import Recipe
+from fewfit.heads import HEAD_CLASSES
+from fewfit.heads.lookup import resolve_name
+from fewfit.training.settings import OBJECTIVE_CLASSES, Recipe
 
 _SHIPPED = Path(__file__).parent / "recipes"
+_OPTIONS = "meta.options."
 
 Overrides = Sequence[str] | Mapping[str, Any]
 
@@ -27,6 +31,12 @@ def load_recipe(recipe: str | Path | Recipe, overrides: Overrides = ()) -> Recip
     known = flatten(Recipe().model_dump())
     nested: dict[str, Any] = {}
     for key, value in values.items():
+        if key.startswith(_OPTIONS):
+            options = nested.setdefault("meta", {}).setdefault("options", {})
+            options[key.removeprefix(_OPTIONS)] = value
+            continue
+        if key == "meta.method":
+            value = resolve_name(str(value), [*OBJECTIVE_CLASSES, "none", *HEAD_CLASSES], "method")
         if key not in known:
             raise InputError(f"Unknown setting {key!r}. {_suggest(key, list(known))}")
         section, _, name = key.rpartition(".")
@@ -34,11 +44,17 @@ def load_recipe(recipe: str | Path | Recipe, overrides: Overrides = ()) -> Recip
         unset = value == "none" and key != "meta.method"
         (nested.setdefault(section, {}) if section else nested)[name] = None if unset else value
     try:
-        return Recipe.model_validate(nested)
+        settings = Recipe.model_validate(nested)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"][:2]))
         raise InputError(f"Setting {key} cannot be {first['input']!r}. {first['msg']}.") from None
+    if settings.pretrain.skip and (settings.pretrain.from_run or settings.meta.method == "none"):
+        raise InputError(
+            "pretrain.skip meta-trains from the starting weights. Give a meta.method, and no "
+            "pretrain.from_run."
+        )
+    return settings
 
 
 def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,6 +96,10 @@ def _parse(override: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in override.partition("="))
     if not equals:
         raise InputError(f"--set {override!r} has no value. Write KEY=VALUE, as in meta.tau=0.3.")
+    if key.startswith(_OPTIONS):  # These have no type of ours, so they are read as a file's are.
+        with suppress(tomllib.TOMLDecodeError):
+            words = {"True": "true", "False": "false"}
+            return key, tomllib.loads(f"value = {words.get(value, value)}")["value"]
     if isinstance(flatten(Recipe().model_dump()).get(key), tuple):
         return key, value.strip("[]").replace(",", " ").split()
     return key, value

@@ -13,7 +13,7 @@ from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.spec import WEIGHTS_FILE
 from fewfit.backbones.storage import save_backbone
 from fewfit.errors import InputError
-from fewfit.files import replacing_folder
+from fewfit.files import replacing_file, replacing_folder
 from fewfit.progress import log
 from fewfit.training.checkpoint import load_weights
 from fewfit.training.history import Outcome
@@ -91,7 +91,7 @@ class Recorder:
             self._write_tensorboard("pretrain", outcome)
             with replacing_folder(self.folder / PRETRAINED_FOLDER) as staged:
                 save_backbone(backbone, staged)
-                (staged / HEAD_FILE).write_bytes(safetensors.torch.save(head.state_dict()))
+                _save_head(head, staged)
             write_run(self.folder, self.run)
             self.checkpoint("pretrain").unlink(missing_ok=True)
 
@@ -102,7 +102,7 @@ class Recorder:
         self.run.settings = self.run.settings.model_copy(update={"pretrain": pretrain})
         self.finish_pretraining(backbone, head, lender.stages["pretrain"])
 
-    def finish(self, backbone: Backbone, outcome: Outcome | None) -> None:
+    def finish(self, backbone: Backbone, head: object, outcome: Outcome | None) -> None:
         if outcome:
             self.run.stages["meta"] = outcome
         self.run.state = "finished"
@@ -110,8 +110,16 @@ class Recorder:
             if outcome:
                 self._write_tensorboard("meta", outcome)
             save_backbone(backbone, self.folder)
+            if isinstance(head, nn.Module):
+                _save_head(head, self.folder)
             write_run(self.folder, self.run)
             self.checkpoint("meta").unlink(missing_ok=True)
+
+
+def _save_head(head: nn.Module, folder: Path) -> None:
+    weights = {name: value.cpu().contiguous().clone() for name, value in head.state_dict().items()}
+    with replacing_file(folder / HEAD_FILE) as staged:
+        staged.write_bytes(safetensors.torch.save(weights))
 
 
 def load_pretrained(run_folder: Path, network: nn.Module, head: nn.Module) -> None:

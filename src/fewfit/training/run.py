@@ -37,16 +37,26 @@ class Run(BaseModel):
     data: TrainingData
     state: Literal["pretrain", "meta", "finished"] = "pretrain"
     stages: dict[Stage, Outcome] = {}
-    # The base classes of any runs whose weights this one started from.
+    # The classes of any runs whose weights this one started from.
     earlier_classes: tuple[str, ...] = ()
+    earlier_validation_classes: tuple[str, ...] = ()
+    # The method is a head, which scores the run. An objective's run is scored by prototypes.
+    has_head: bool = False
 
     @property
     def base_classes(self) -> tuple[str, ...]:
         """Every class that the weights are known to have been trained on."""
         return tuple(dict.fromkeys([*self.data.classes, *self.earlier_classes]))
 
+    @property
+    def validation_classes(self) -> tuple[str, ...]:
+        """Every class that is known to have picked a checkpoint on the way to the weights."""
+        both = [*self.data.validation_classes, *self.earlier_validation_classes]
+        return tuple(dict.fromkeys(both))
+
     def __str__(self) -> str:
-        method = "A-MET" if self.settings.meta.method == "amet" else "MET"
+        name = self.settings.meta.method
+        method = {"amet": "A-MET", "met": "MET"}.get(name, name)
         task = f"{self.settings.validation.way}-way {self.settings.validation.shot}-shot"
         return "\n".join(
             f"{'Linear' if stage == 'pretrain' else method}: {outcome.best_validation:.2%} {task} "
@@ -63,7 +73,9 @@ class Run(BaseModel):
             source = {"pretrain.from_run": mine["pretrain.from_run"]}
             mine = {key: mine[key] for key in mine if not key.startswith("pretrain.")} | source
         found = [
-            f"{key} is {mine[key]}, not {theirs[key]}" for key in mine if mine[key] != theirs[key]
+            f"{key} is {mine.get(key)}, not {theirs.get(key)}"
+            for key in mine | {key: None for key in theirs if key.startswith("meta.options.")}
+            if mine.get(key) != theirs.get(key)
         ]
         return found + (["its images are others"] if self.data != other.data else [])
 

@@ -4,9 +4,14 @@ import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt
 
 Size = Annotated[int, Field(ge=16, le=2048)]
+
+OBJECTIVE_CLASSES = {
+    "amet": "fewfit.training.amet:AdaptiveMetaTransfer",
+    "met": "fewfit.training.met:MetaTransfer",
+}
 
 
 class Settings(BaseModel):
@@ -76,12 +81,17 @@ class Pretraining(Schedule):
     sizes: tuple[Size, ...] = ()
     # A run whose pre-trained stage is taken in place of this one.
     from_run: Path | None = None
+    # Meta-train from the starting weights, as the papers of ProtoNet and MAML do.
+    skip: bool = False
 
 
 class MetaTraining(Schedule):
     """The episodic stage."""
 
-    method: Literal["amet", "met", "none"] = "amet"
+    # amet, met, none, a head's name, or MODULE:CLASS for a head or objective of one's own.
+    method: str = "amet"
+    # Keywords for the method's constructor.
+    options: dict[str, JsonValue] = {}
     learning_rate: float = Field(default=1e-4, gt=0)
     head_learning_rate: float | None = Field(default=1e-2, gt=0)
     weight_decay: float = Field(default=5e-4, ge=0)
@@ -90,9 +100,17 @@ class MetaTraining(Schedule):
     way: int = Field(default=5, ge=2)
     shot: PositiveInt = 1
     query: PositiveInt = 15
-    tau: float = Field(default=0.1, ge=0)
-    scale: float = Field(default=10, gt=0)
+    # Encode support and queries apart, so that BatchNorm takes separate statistics of them.
+    separate_passes: bool = False
+    # MET's and A-MET's factor on the cosine.
+    scale: float = Field(default=10.0, gt=0)
     learn_scale: bool = True
+    # A-MET's. Below 0, the encoder helps the classifier, where the paper has it hinder.
+    tau: float = 0.1
+    # The paper's adversary is the pre-trained classifier, on base classes. In the authors' released
+    # code it starts at random, and gets the episode's labels.
+    adversary_start: Literal["pretrained", "random"] = "pretrained"
+    adversary_labels: Literal["base", "episode"] = "base"
 
 
 class Validation(Settings):

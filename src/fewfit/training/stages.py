@@ -5,15 +5,16 @@ import torch
 from torch import nn
 
 from fewfit.backbones.backbone import Backbone
+from fewfit.evaluation.episode_inputs import head_offers
+from fewfit.heads import HEAD_CLASSES
+from fewfit.heads.lookup import construct, find_class
+from fewfit.heads.protocol import checked, what_it_reads
 from fewfit.training.augment import Augmenter
 from fewfit.training.batches import EpisodeBatches, ShuffledBatches
-from fewfit.training.objectives import (
-    AdaptiveMetaTransfer,
-    CosineClassifier,
-    MetaTransfer,
-    Supervised,
-)
-from fewfit.training.settings import Augmentation, MetaTraining, Pretraining
+from fewfit.training.episodic import ThroughHead
+from fewfit.training.objectives import CosineClassifier, Objective, Supervised
+from fewfit.training.seeding import seeded
+from fewfit.training.settings import OBJECTIVE_CLASSES, Augmentation, MetaTraining, Pretraining
 
 _EPSILON = 1e-5
 
@@ -28,14 +29,12 @@ def pretraining(
     rows: np.ndarray | None = None,
     seed: int = 0,
 ) -> tuple[Supervised, ShuffledBatches]:
-    """The supervised stage, with a new linear head."""
+    """The supervised stage, with a new classifier."""
     augmenter = Augmenter(backbone.preprocessing, augmentation, settings.sizes)
     batches = ShuffledBatches(
         pixels, labels, batch_size=settings.batch_size, augmenter=augmenter, rows=rows, seed=seed
     )
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        head: nn.Module = new_classifier(settings, backbone.width, batches.classes)
+    head: nn.Module = new_classifier(settings, backbone.width, batches.classes, seed)
     if settings.standardise and settings.classifier == "linear":
         # Features after a ReLU share a large mean, which swamps the few updates that each row of
         # the head gets when there are thousands of classes.
@@ -43,8 +42,9 @@ def pretraining(
     return Supervised(backbone.network, head, settings.label_smoothing), batches
 
 
-def new_classifier(settings: Pretraining, width: int, classes: int) -> nn.Linear:
-    return (CosineClassifier if settings.classifier == "cosine" else nn.Linear)(width, classes)
+def new_classifier(settings: Pretraining, width: int, classes: int, seed: int) -> nn.Linear:
+    with seeded(seed):
+        return (CosineClassifier if settings.classifier == "cosine" else nn.Linear)(width, classes)
 
 
 def linear_weights(head: nn.Module) -> dict[str, torch.Tensor]:
@@ -58,7 +58,7 @@ def linear_weights(head: nn.Module) -> dict[str, torch.Tensor]:
 
 def meta_training(
     backbone: Backbone,
-    head: nn.Module,
+    classifier: nn.Module,
     pixels: np.ndarray,
     labels: np.ndarray,
     settings: MetaTraining,
@@ -67,8 +67,8 @@ def meta_training(
     rows: np.ndarray | None = None,
     seed: int = 0,
     class_names: tuple[str, ...] | None = None,
-) -> tuple[MetaTransfer, EpisodeBatches]:
-    """The episodic stage. `head` is the one that pre-training trained; only A-MET uses it."""
+) -> tuple[Objective, EpisodeBatches]:
+    """The episodic stage. `classifier` is the one that pre-training trains; A-MET uses it."""
     batches = EpisodeBatches(
         pixels,
         labels,
@@ -80,7 +80,17 @@ def meta_training(
         seed=seed,
         class_names=class_names,
     )
-    metric = settings.model_dump(include={"way", "shot", "scale", "learn_scale"})
-    if settings.method == "amet":
-        return AdaptiveMetaTransfer(backbone.network, head, tau=settings.tau, **metric), batches
-    return MetaTransfer(backbone.network, **metric), batches
+    with seeded(seed):
+        return _objective(backbone, classifier, settings), batches
+
+
+def _objective(backbone: Backbone, classifier: nn.Module, settings: MetaTraining) -> Objective:
+    """The method if it is an objective, or else the objective that trains through it."""
+    name = settings.method
+    method = find_class((OBJECTIVE_CLASSES | HEAD_CLASSES).get(name, name))
+    offers = head_offers(what_it_reads(method), backbone)
+    if issubclass(method, Objective):
+        offers |= {"settings": lambda: settings, "classifier": lambda: classifier}
+        return construct(method, offers, settings.options)
+    head = checked(construct(method, offers, settings.options), name)
+    return ThroughHead(backbone.network, settings, head)

@@ -1,5 +1,86 @@
 """`fewfit episodes`: embed a split once for each encoder, then score heads on the same episodes."""
 
-from fewfit.analyses.episodes import episodes
+from __future__ import annotations
 
-__all__ = ["episodes"]
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fewfit.analyses.encoders import EncoderUnderTest, open_encoders
+from fewfit.analyses.heads import OWN, Heads, assign_heads, centred, lacks_centre
+from fewfit.analyses.splits import base_sample, has_seen, read_split
+from fewfit.datasets.benchmarks import Split
+from fewfit.evaluation.episode_plan import Plan, plan_episodes
+from fewfit.evaluation.episode_results import EpisodeResults, Result
+from fewfit.evaluation.scoring import score_episodes
+from fewfit.hardware import resolve_device
+from fewfit.heads.protocol import Head, what_it_reads
+from fewfit.progress import progress
+
+if TYPE_CHECKING:
+    from fewfit.analyses.encoders import Encoders
+
+
+def episodes(
+    encoders: Encoders,
+    data: str | Path | Split,
+    *,
+    heads: Heads = OWN,
+    split: str = "test",
+    benchmark: str | None = None,
+    way: int | Sequence[int] | None = None,
+    shot: int | Sequence[int] | None = None,
+    query: int | None = None,
+    episodes: int | None = None,
+    dirichlet: float | None = None,
+    allow_seen: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+) -> EpisodeResults:
+    """Score every encoder with every head, at every way and shot.
+
+    The default is 10,000 episodes of 5 ways, 1 shot and 15 queries, or a benchmark's fixed ones,
+    and the head that a run was meta-trained through, or else prototypes. A mapping gives encoders
+    or heads their names. Unless `allow_seen`, a run's base classes are refused in the val and test
+    splits, and its validation classes in the test split. Those let through are marked.
+    """
+    device, opened = resolve_device(device), open_encoders(encoders)
+    images = data if isinstance(data, Split) else read_split(opened, data, split, benchmark)
+    allowed = allow_seen or split in ("train", "all")
+    seen = {encoder: has_seen(encoder, images, allowed=allowed) for encoder in opened}
+    assigned = assign_heads(heads, opened, images, device)
+    plans = plan_episodes(images, way, shot, query, episodes, dirichlet, seed)
+    needs_base = any(lacks_centre(head) for own in assigned.values() for head in own.values())
+    base = base_sample(data, images) if needs_base else None
+    results = [
+        result
+        for encoder, own in assigned.items()
+        for result in _score(encoder, own, plans, base, seen[encoder], device)
+    ]
+    results.sort(key=lambda result: (result.way, result.shot))
+    protocol = images.benchmark, images.name, len(images.classes), plans[0].count, plans[0].query
+    return EpisodeResults(*protocol, dirichlet, seed, tuple(results))
+
+
+def _score(
+    encoder: EncoderUnderTest,
+    heads: dict[str, Head],
+    plans: list[Plan],
+    base: Split | None,
+    seen: bool,
+    device: str,
+) -> Iterator[Result]:
+    images = plans[0].split
+    used = np.flatnonzero(np.any([plan.used_rows() for plan in plans], axis=0))
+    embedded = cache(partial(encoder.embed, images, device, used))
+    centre = None if base is None else encoder.embed(base, device).mean(0)
+    for name, head in heads.items():
+        table, ready = embedded(what_it_reads(head)), centred(head, centre)
+        marks = bool(head.transductive), encoder.is_contaminated(images), seen
+        for plan in plans:
+            with progress(f"{name}, {plan.way}-way {plan.shot}-shot", plan.count) as advance:
+                parts = [score_episodes(ready, table, block, advance) for block in plan.blocks()]
+            yield Result(encoder.name, name, plan.way, plan.shot, *marks, np.concatenate(parts))

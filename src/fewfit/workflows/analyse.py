@@ -1,30 +1,30 @@
-"""The analyses that compare accuracies. `settings` are keywords of `episodes`."""
+"""`fewfit analyse`: the first paper's tables of accuracy. `settings` are keywords of `episodes`."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewfit.analyses.encoders import (
-    EncoderLike,
-    Encoders,
-    EncoderUnderTest,
-    open_encoders,
-    read_split,
-)
-from fewfit.analyses.episodes import episodes
+from fewfit.analyses.encoders import EncoderUnderTest, open_encoders
 from fewfit.analyses.output import Analysis
+from fewfit.analyses.splits import read_split
 from fewfit.errors import InputError
 from fewfit.evaluation.episode_results import EpisodeResults
 from fewfit.report import episode_tables as report
 from fewfit.report.figures import Chart, Panel
 from fewfit.report.tables import Percent, Table
+from fewfit.training.holdout import last_of_each_class
 from fewfit.training.run import PRETRAINED_FOLDER, Run
-from fewfit.training.validation import held_out
+from fewfit.workflows.episodes import episodes
 
-_PAPER_HEADS = ("prototype", "gscm")
+if TYPE_CHECKING:
+    from fewfit.analyses.encoders import EncoderLike, Encoders
+
+_PAPER_HEADS = ("prototype", "gscm", "sot")
 
 
 def ablation(
@@ -115,7 +115,7 @@ def base_novel(data: str | Path, runs: Encoders, **settings: Any) -> Analysis:
             f"only {holdout}. Lower --shot or --query, or train with --set holdout={needed}"
         )
     base = read_split(encoders, data, "train", encoders[0].benchmark)
-    unseen = held_out(base.labels, holdout)
+    unseen = last_of_each_class(base.labels, holdout)
     for encoder in encoders:
         run = _run(encoder)
         trained = len(base) - run.settings.holdout * len(base.classes)
@@ -174,6 +174,8 @@ def _run(encoder: EncoderUnderTest) -> Run:
 
 def _tau(encoder: EncoderUnderTest) -> float:
     meta = _run(encoder).settings.meta
-    if encoder.method == "none":
-        raise InputError(f"{encoder.name} was not meta-trained, so it has no τ. Leave it out.")
+    if encoder.method not in ("met", "amet"):
+        raise InputError(
+            f"{encoder.name} was not meta-trained by MET or A-MET, so it has no τ. Leave it out."
+        )
     return meta.tau if meta.method == "amet" else 0.0
