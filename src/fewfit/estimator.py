@@ -31,18 +31,28 @@ class FewfitClassifier(ClassifierMixin, BaseEstimator):
         time_limit: float | None = None,
         precision: str = "auto",
         size: int | None = None,
+        describe: Any = None,
+        positive: Any = None,
+        recall: float | None = None,
         seed: int = 0,
         device: str = "auto",
     ) -> None:
         self.effort, self.backbone, self.tune = effort, backbone, tune
+        self.describe, self.positive, self.recall = describe, positive, recall
         self.max_mb, self.max_ms, self.time_limit = max_mb, max_ms, time_limit
         self.precision, self.size, self.seed, self.device = precision, size, seed, device
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, unlabelled: Any = None) -> Self:
+        """`unlabelled` holds more images, as `X` does, or is a folder of them."""
         classes, positions = _distinct(y)
         names = _names(classes)
         labels = [names[position] for position in positions]
-        self.model_ = fit(_images(X), labels, groups=groups, **self.get_params(deep=False))
+        options = self.get_params(deep=False)
+        name_of = dict(zip(classes.tolist(), names, strict=True))
+        options["describe"] = {name_of.get(k, k): text for k, text in (self.describe or {}).items()}
+        options["positive"] = name_of.get(self.positive, self.positive)
+        others = _images(unlabelled) if hasattr(unlabelled, "__array__") else unlabelled
+        self.model_ = fit(_images(X), labels, groups=groups, unlabelled=others, **options)
         assert self.model_.record
         if skipped := self.model_.record.skipped:
             path, reason = skipped[0].path, skipped[0].reason

@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime
 
 from fewfit.classifier import mix, ridge, solvers, training_set
 from fewfit.classifier.space import Space
-from fewfit.evaluation.calibration import fit_sharpness, softmax
+from fewfit.evaluation.calibration import fit_logit_scale, softmax
 from fewfit.evaluation.folds import NEVER, assign_folds, copy_weights
 from fewfit.evaluation.intervals import cross_validated, wilson
 from fewfit.features.taps import Tap
@@ -116,7 +116,7 @@ def test_shuffled_labels_score_at_chance_and_with_even_probabilities():
         folds = assign_folds(shuffled, groups)
         _, scores = learning.cross_validate(TAPS, features, shuffled, groups, folds)
         accuracies.append((scores.argmax(axis=1) == shuffled).mean())
-        confidences.append(softmax(fit_sharpness(scores, shuffled, np.ones(80)) * scores).max(1))
+        confidences.append(softmax(fit_logit_scale(scores, shuffled, np.ones(80)) * scores).max(1))
     assert np.mean(accuracies) == pytest.approx(0.25, abs=0.08)
     assert np.mean(confidences) < 0.35
 

@@ -2,27 +2,35 @@
 
 import copy
 import os
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewfit.classifier.familiarity import Familiarity
 from fewfit.classifier.ridge import RidgeHead
-from fewfit.classifier.training_set import TrainingSet
-from fewfit.evaluation.calibration import softmax
+from fewfit.classifier.stages import Stage, combined
+from fewfit.classifier.training_set import TrainingSet, UnlabelledSet
+from fewfit.errors import UnreadableImageError
+from fewfit.evaluation.decisions import Decision
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.evaluation.intervals import Estimate
 from fewfit.features.encoder import Encoder
 from fewfit.features.pipeline import encode
 from fewfit.hardware import one_blas_thread, resolve_device
+from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source
 from fewfit.inputs.imageset import Skipped
 from fewfit.runtime.predictor import Prediction, Predictor, unreadable
 from fewfit.runtime.seen import Seen
+from fewfit.classifier.storage import ModelContents, folder_mb, read_model, write_model
+
+_TORCH_TURN = threading.Lock()  # torch spreads one call over all the cores
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,62 +48,95 @@ class FitRecord:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Classifier(Predictor):
-    """Backbones, head, calibration and class names. `fewfit.fit` and `fewfit.load` make one."""
+class Classifier(ModelContents, Predictor):
+    """Networks, stages and class names. `fewfit.fit` and `fewfit.load` make one."""
 
-    names: tuple[str, ...]
-    preprocessing: Preprocessing
-    encoders: tuple[Encoder, ...]
-    head: RidgeHead
-    sharpness: float
-    familiarity: Familiarity
-    training_set: TrainingSet
-    estimate: Estimate | None
-    settings: dict[str, Any]
-    integer_labels: bool = False
     device: str = "auto"
     record: FitRecord | None = None  # None once loaded from a folder
 
     def __repr__(self) -> str:
         return f"Classifier({len(self.names)} classes, accuracy {self.estimate or 'unknown'})"
 
+    def _repr_html_(self) -> str:
+        """A notebook asks the model itself, though reports are built on models."""
+        return import_module("fewfit.report.notebook").notebook_html(self)
+
+    @property
+    def head(self) -> RidgeHead:
+        """The last stage's, which reads all the networks."""
+        return self.stages[-1].head
+
+    def in_full(self) -> "Classifier":
+        """The same model, but every image goes through all its networks."""
+        full = copy.copy(self)
+        full.stages = self.stages[-1:]
+        return full
+
     def stream(self, sources: Iterable[Source], *, signed: bool = False) -> Iterator[Prediction]:
         device = resolve_device(self.device)
         engines = [encoder.engine(device) for encoder in self.encoders]
+        images = encode(engines, self.preprocessing, sources, signed=signed, enough=self.stops_at)
         with one_blas_thread():
-            for image in encode(engines, self.preprocessing, sources, signed=signed):
+            for image in images:
                 if image.error:
                     yield unreadable(image.source, image.error)
                 else:
                     prediction = self.from_features(image.source, image.features)
                     yield replace(prediction, hash=image.hash, signature=image.signature)
 
+    def label_one(self, source: Source, *, alone: bool = False) -> Prediction:
+        try:
+            pixels = decode(source, self.preprocessing)[None]
+        except UnreadableImageError as error:
+            return unreadable(source, error)
+        features, device = np.empty(0, np.float32), resolve_device(self.device)
+        for encoder in self.encoders:
+            if not self.stops_at(features):
+                engine = encoder.engine(device)
+                with _TORCH_TURN if engine.batch else nullcontext():
+                    features = np.concatenate([features, engine(pixels, alone=alone)[0]])
+        return self.from_features(source, features)
+
+    def stage_reading(self, features: np.ndarray) -> Stage | None:
+        """The stage that reads just so many networks' features, [..., width]."""
+        return next((each for each in self.stages if each.width == features.shape[-1]), None)
+
+    def stops_at(self, features: np.ndarray) -> bool:
+        """Whether an image needs no more networks than those that gave these features."""
+        stage = self.stage_reading(features)
+        return bool(stage and stage.answer(features).say == 1)
+
     def from_features(self, source: Source, features: np.ndarray) -> Prediction:
-        """The prediction for one image whose features are known."""
-        unfamiliarity = float(self.familiarity.unfamiliarity(features))
-        return self.prediction(source, self.probabilities(features), unfamiliarity, features)
+        """The prediction for one image, from its features at least as far as it `stops_at`."""
+        stages = [stage for stage in self.stages if stage.width <= len(features)]
+        answer = combined([stage.answer(features) for stage in stages])
+        return self.prediction(source, answer.probabilities, float(answer.unfamiliarity), features)
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """[..., width] to float32 [..., classes]"""
-        return softmax(np.float32(self.sharpness) * self.head.scores(features))
+        """All the networks' features, [..., width], to float32 [..., classes]."""
+        return combined([stage.answer(features) for stage in self.stages]).probabilities
 
     def seen(self) -> Seen:
-        images = self.training_set
-        return Seen.of(images.hashes, images.signatures, images.declared)
+        images, more = self.training_set, self.unlabelled
+        signatures = np.concatenate([images.signatures, more.signatures])
+        return Seen.of(images.hashes + more.hashes, signatures, images.declared)
 
     def for_worker(self, device: str) -> "Classifier":
         """Labelling reads neither the training features nor the record of the fit."""
         sent: Any = copy.copy(self)
-        sent.device, sent.training_set, sent.record = device, None, None
+        sent.device, sent.training_set, sent.unlabelled, sent.record = device, None, None, None
         return sent
 
     @property
     def size_mb(self) -> float:
-        """The saved weights of the networks and the head."""
-        return sum(encoder.size_mb for encoder in self.encoders) + self.head.weight.nbytes / 1e6
+        """Of its folder on disk."""
+        return folder_mb(self)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model's folder. An earlier model there is replaced in one step."""
-        from fewfit.classifier.storage import save_classifier
+        write_model(self, Path(folder).expanduser())
 
-        save_classifier(self, Path(folder).expanduser())
+
+def load_classifier(folder: Path, device: str = "auto", *, whole: bool = True) -> Classifier:
+    """Unless `whole`, the training features are left in the folder until something needs them."""
+    return Classifier(**vars(read_model(folder, whole=whole)), device=device)

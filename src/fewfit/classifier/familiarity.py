@@ -1,52 +1,51 @@
 """Whether an image is like any of the training images."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewfit.classifier.space import EPSILON
+from fewfit.classifier.ridge import RidgeHead
+from fewfit.classifier.rows import spread_over_classes, unit
 from fewfit.evaluation.folds import distinct
-from fewfit.features.taps import Tap
 
-_MAX_REFERENCES = 2000
-_QUANTILE, _MARGIN = 0.05, 0.05
+_MAX_REFERENCES = 1000
+# On the development tasks, these call 2% of a task's own images unfamiliar.
+_QUANTILE, _MARGIN = 0.05, 0.04
+_NAMES = 0.25  # of the names' prior; 0.15 to 0.35 do alike there
 
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """Cosines of the first backbone's own output, which comes first in the features."""
+    """Cosines of the networks' own outputs with the training images', and with their names."""
 
-    references: np.ndarray  # float32 [images, the output's width], of length 1
+    parts: tuple[slice, ...]  # of the features
+    references: np.ndarray  # float32 [images, the parts' width], which float16 holds exactly
     threshold: float
 
     @classmethod
     def fit(
-        cls, taps: Sequence[Tap], features: np.ndarray, labels: np.ndarray, groups: np.ndarray
+        cls, head: RidgeHead, features: np.ndarray, labels: np.ndarray, groups: np.ndarray, rows: np.ndarray
     ) -> "Familiarity":
-        """The threshold lies a margin below the loneliest training images' nearest neighbours."""
-        rows = distinct(labels, groups)
+        """The threshold lies a margin below the nearest neighbours of the loneliest `rows`."""
+        rows = rows[distinct(labels[rows], groups[rows])]
         chosen = rows[spread_over_classes(labels[rows], _MAX_REFERENCES)]
-        references = unit(features[chosen, : taps[0].width])
-        cosines = references @ references.T
+        placed = zip(head.space.taps, head.space.parts, strict=True)
+        taps, parts = zip(*((tap, at) for tap, at in placed if tap.layer is None), strict=True)
+        outputs = [unit(features[chosen, part]) for part in parts]
+        total = sum(tap.prior for tap in taps)
+        weighted = [tap.prior / total * each for tap, each in zip(taps, outputs, strict=True)]
+        cosines = np.hstack(outputs) @ np.hstack(weighted).T
         related = groups[chosen, None] == groups[chosen]
         cosines[np.eye(len(chosen), dtype=bool) if related.all() else related] = -1
-        return cls(references, float(np.quantile(cosines.max(axis=1), _QUANTILE) - _MARGIN))
+        nearest = cosines.max(axis=1)
+        if head.names:
+            at, names = parts.index(head.names.part), _NAMES * head.names.texts.T[labels[chosen]]
+            weighted[at] += names
+            nearest += (outputs[at] * names).sum(axis=1)
+        references = np.hstack(weighted).astype(np.float16).astype(np.float32)
+        return cls(parts, references, float(np.quantile(nearest, _QUANTILE) - _MARGIN))
 
     def unfamiliarity(self, features: np.ndarray) -> np.ndarray:
         """Above 0 for an unfamiliar image."""
-        output = unit(features[..., : self.references.shape[1]])
-        return self.threshold - (output @ self.references.T).max(axis=-1)
-
-
-def unit(rows: np.ndarray) -> np.ndarray:
-    rows = rows.astype(np.float32)
-    return rows / np.sqrt(np.square(rows).sum(axis=-1, keepdims=True) + np.float32(EPSILON))
-
-
-def spread_over_classes(labels: np.ndarray, most: int) -> np.ndarray:
-    """Positions of at most `most` images, or one of each class, with small classes taken whole."""
-    order = np.random.default_rng(0).permutation(len(labels))
-    order = order[np.argsort(labels[order], kind="stable")]
-    rank = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return np.sort(order[np.argsort(rank, kind="stable")[: max(most, int((rank == 0).sum()))]])
+        outputs = np.concatenate([unit(features[..., part]) for part in self.parts], axis=-1)
+        return self.threshold - (outputs @ self.references.T).max(axis=-1)

@@ -57,12 +57,12 @@ def joint_probabilities(
         rows = _narrowed(rows) if len(features) > _SAMPLE else rows
         all_scores = np.concatenate([scores, head.scores(both[len(features) :])])
         smoothed = _smoothed(scores, _with_scores(rows, all_scores), pull)
-        return softmax(np.float32(model.sharpness) * smoothed)
+        return softmax(np.float32(model.stages[-1].logit_scale) * smoothed)
     if method == "pt-map":  # its power transform is for a network's own output, not centred rows
         rows = both[:, head.space.parts[0]].astype(np.float32)
     else:
         rows = _narrowed(head.space.project(both, head.mix))
-    confidence = softmax(model.sharpness * scores).max(axis=1).mean()
+    confidence = softmax(model.stages[-1].logit_scale * scores).max(axis=1).mean()
     return _as_confident(_by_head(method, rows, training_set.labels[chosen]), float(confidence))
 
 

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from fewfit.classifier.space import EPSILON, Space
-from fewfit.evaluation.calibration import USUAL_SHARPNESS, softmax
+from fewfit.classifier.names import CaptionedTap
+from fewfit.classifier.rows import EPSILON
+from fewfit.classifier.space import Space
+from fewfit.features.taps import Tap
+from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE, softmax
 from fewfit.evaluation.folds import balance, distinct
 from fewfit.hardware import one_blas_thread
 
-_RIDGE = 0.1
-_LATER_NETWORKS = 0.4  # what each counts for at first, beside the first network
+_RIDGE = 0.1  # on the development tasks, 0.01 to 0.3 do alike
 _MAX_IMAGES, _MAX_CLASSES = 400, 80
 OFFSET = 10.0  # added to every kernel entry: an intercept that is all but free
 
@@ -20,14 +22,14 @@ def learn_mix(
     chosen = _sample(labels, groups)
     features = features[chosen].astype(np.float32)
     labels = np.unique(labels[chosen], return_inverse=True)[1]
-    prior = _prior(space, features)
+    prior = prior_mix(space, features)
     if not 1 < labels.max() + 1 < len(labels):
         return prior, _RIDGE
     from scipy.optimize import minimize
 
     rows = space.project(features)
     kernels = np.stack([rows[:, part] @ rows[:, part].T for part in space.parts]).astype(float)
-    start = np.log([*prior, _RIDGE, USUAL_SHARPNESS])
+    start = np.log([*prior, _RIDGE, USUAL_LOGIT_SCALE])
     with one_blas_thread():
         found = minimize(
             loss_and_gradient,
@@ -41,24 +43,26 @@ def learn_mix(
     return softmax(found[:-2]), float(np.exp(found[-2]))
 
 
-def _prior(space: Space, features: np.ndarray) -> np.ndarray:
-    weights, networks = [], 0
-    for tap, part in zip(space.taps, space.parts, strict=True):
-        networks += tap.pooling == "output"
-        weight = tap.prior * (_LATER_NETWORKS if networks > 1 else 1)
-        weights.append(weight * (_trust(features[:, part]) if tap.pooling == "output" else 1))
+def prior_mix(space: Space, features: np.ndarray) -> np.ndarray:
+    """The parts' weights where no label has a say."""
+    weights = [
+        tap.prior * (_trust(tap, features[:, part]) if tap.pooling == "output" else 1)
+        for tap, part in zip(space.taps, space.parts, strict=True)
+    ]
     return np.array(weights) / sum(weights)
 
 
-def _trust(outputs: np.ndarray) -> float:
+def _trust(tap: Tap, outputs: np.ndarray) -> float:
     """A network's output counts for more, the more it varies over these images.
 
     To a network that saw photos, all handwriting is much the same thing, and what tells the
-    classes apart is in its earlier layers. This needs no labels, so it works at one shot.
+    classes apart is in its earlier layers. The curve was fitted on the development tasks.
     """
     outputs = outputs.astype(float)
-    varying = outputs.var(axis=0, ddof=1).sum() / ((outputs**2).mean(axis=0).sum() + EPSILON)
-    return 0.1 + 4 * min(varying, 1) ** 4
+    varying = outputs.var(axis=0).sum() / ((outputs**2).mean(axis=0).sum() + EPSILON)
+    varying *= len(outputs) / max(1, len(outputs) - 1)
+    # Outputs that were trained beside texts all share one large component.
+    return 0.1 + 4 * min(varying * (2 if isinstance(tap, CaptionedTap) else 1), 1) ** 4
 
 
 def _sample(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -76,19 +80,19 @@ def loss_and_gradient(
 ) -> tuple[float, np.ndarray]:
     """Cross-entropy of kernel ridge's leave-one-out scores, with a unit normal pull to `start`.
 
-    `point` holds the logarithms of the parts' weights, the ridge and the scores' sharpness.
+    `point` holds the logarithms of the parts' weights, the ridge and the scores' scale.
     """
-    mix, (ridge, sharpness) = softmax(point[:-2]), np.exp(point[-2:])
+    mix, (ridge, scale) = softmax(point[:-2]), np.exp(point[-2:])
     targets = np.eye(labels.max() + 1)[labels]
     weights = balance(labels, np.ones(len(labels)))
     counted = weights / weights.mean() * (np.bincount(labels)[labels] > 1)
     inverse = np.linalg.inv(np.tensordot(mix, kernels, 1) + OFFSET + np.diag(ridge / weights))
     dual, diagonal = inverse @ targets, np.diag(inverse)[:, None]
     scores = targets - dual / diagonal
-    probabilities = softmax(sharpness * scores)
+    probabilities = softmax(scale * scores)
     loss = -counted @ np.log((probabilities * targets).sum(axis=1) + 1e-300)
 
-    by_scores = sharpness * counted[:, None] * (probabilities - targets)
+    by_scores = scale * counted[:, None] * (probabilities - targets)
     by_diagonal = (by_scores * dual / diagonal**2).sum(axis=1)
     by_kernel = inverse @ (by_scores / diagonal) @ dual.T - (inverse * by_diagonal) @ inverse
     by_mix = np.tensordot(kernels, by_kernel, 2)

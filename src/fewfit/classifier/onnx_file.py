@@ -1,6 +1,8 @@
-"""A whole classifier as one ONNX model: its networks' graphs, then the head."""
+"""A whole classifier as one ONNX model: its networks' graphs, and its stages between them."""
 
 import json
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.export_metadata import export_metadata
-from fewfit.classifier.space import EPSILON
+from fewfit.classifier.rows import EPSILON
+from fewfit.classifier.stages import DOUBT_FADE, FAMILIARITY_FADE, Stage
 from fewfit.features.exporting import suits_batches
 from fewfit.runtime.exported import PRODUCER
 from fewfit.runtime.session import INPUT
@@ -17,28 +20,25 @@ from fewfit.runtime.session import INPUT
 
 def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
     """uint8 `image` [batch, size, size, 3] to `probabilities` and `unfamiliarity`."""
-    graph, size = _Graph(), model.preprocessing.size
-    parts = [encoder.onnx(int8) for encoder in model.encoders]
-    outputs = [
-        graph.add_network(part.graph, f"network{number}/", suits_batches(part, size))
-        for number, part in enumerate(parts)
-    ]
-    _add_head(graph, model, graph.op("Concat", *outputs, axis=1))
-    proto = helper.make_graph(
-        graph.nodes,
-        "classifier",
-        [_value(INPUT, TensorProto.UINT8, "batch", size, size, 3)],
-        [
-            _value("probabilities", TensorProto.FLOAT, "batch", len(model.names)),
-            _value("unfamiliarity", TensorProto.FLOAT, "batch"),
-        ],
-        graph.constants,
-    )
-    opsets = {(each.domain, each.version) for part in parts for each in part.opset_import}
+    graph, size, classes = _Graph(count()), model.preprocessing.size, len(model.names)
+    networks = [encoder.onnx(int8) for encoder in model.encoders]
+    if len(model.stages) == 1 and all(suits_batches(each, size) for each in networks):
+        outputs = _add_stages(graph, model.stages, networks, INPUT, [])
+    else:  # one image at a time, so that each stops when it can and none affects another
+        body = graph.inner()
+        one = _add_stages(body, model.stages, networks, "one", [])
+        proto = body.proto([_value("one", TensorProto.UINT8, 1, size, size, 3)], one, 1, classes)
+        scan = graph.ops("Scan", 2, graph.op("Unsqueeze", INPUT, [1]), body=proto, num_scan_inputs=1)
+        outputs = [graph.op("Squeeze", each, [1]) for each in scan]
+    names = ["probabilities", "unfamiliarity"]
+    for output, name in zip(outputs, names, strict=True):
+        graph.nodes.append(helper.make_node("Identity", [output], [name]))
+    image = _value(INPUT, TensorProto.UINT8, "batch", size, size, 3)
+    opsets = {(each.domain, each.version) for part in networks for each in part.opset_import}
     result = helper.make_model(
-        proto,
+        graph.proto([image], names, "batch", classes),
         producer_name=PRODUCER,
-        ir_version=max(part.ir_version for part in parts),
+        ir_version=max(part.ir_version for part in networks),
         opset_imports=[helper.make_opsetid(*opset) for opset in sorted(opsets)],
     )
     entries = export_metadata(model).model_dump(mode="json")
@@ -47,52 +47,97 @@ def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
 
 
 class _Graph:
-    def __init__(self) -> None:
+    def __init__(self, numbers: Iterator[int]) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self._constants: list[TensorProto] = []
+        self._numbers = numbers  # shared with inner graphs, which see the outer ones' names
 
-    def op(self, kind: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+    def inner(self) -> "_Graph":
+        return _Graph(self._numbers)
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, whose inputs are names or values, and return its output's name."""
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        name = name or f"{kind.lower()}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [name], **attributes))
-        return name
+        return self.ops(kind, 1, *inputs, **attributes)[0]
 
-    def add_network(self, network: onnx.GraphProto, prefix: str, batched: bool) -> str:
+    def ops(self, kind: str, outputs: int, *inputs: Any, **attributes: Any) -> list[str]:
+        given = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        names = [f"{kind.lower()}{next(self._numbers)}" for _ in range(outputs)]
+        self.nodes.append(helper.make_node(kind, given, names, **attributes))
+        return names
+
+    def add_network(self, network: onnx.GraphProto, image: str) -> str:
+        prefix = f"network{next(self._numbers)}/"
         onnx.compose.add_prefix_graph(network, prefix, inplace=True)
-        output, width = network.output[0].name, network.output[0].type.tensor_type.shape.dim[1]
-        if batched:
-            self.op("Identity", INPUT, name=prefix + INPUT)
-            self.nodes += network.node
-            self.constants += network.initializer
-            return output
-        network.input[0].type.tensor_type.shape.dim[0].dim_value = 1
-        network.output[0].CopyFrom(_value(output, TensorProto.FLOAT, 1, width.dim_value or None))
-        each = self.op("Scan", self.op("Unsqueeze", INPUT, [1]), body=network, num_scan_inputs=1)
-        return self.op("Squeeze", each, [1])
+        self.nodes += [helper.make_node("Identity", [image], [prefix + INPUT]), *network.node]
+        self._constants += network.initializer
+        return network.output[0].name
+
+    def proto(
+        self, inputs: list[Any], outputs: Sequence[str], batch: int | str, classes: int
+    ) -> onnx.GraphProto:
+        """`outputs` name the probabilities and the unfamiliarity."""
+        shapes = zip(outputs, [(batch, classes), (batch,)], strict=True)
+        values = [_value(name, TensorProto.FLOAT, *shape) for name, shape in shapes]
+        name = f"classifier{next(self._numbers)}"
+        return helper.make_graph(self.nodes, name, inputs, values, self._constants)
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
         array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
-        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
-        return self.constants[-1].name
+        self._constants.append(numpy_helper.from_array(array, f"constant{next(self._numbers)}"))
+        return self._constants[-1].name
 
 
-def _add_head(graph: _Graph, model: Classifier, features: str) -> None:
-    """The arithmetic of RidgeHead.scores and Familiarity.unfamiliarity."""
-    op, head, space = graph.op, model.head, model.head.space
+def _add_stages(
+    graph: _Graph,
+    stages: Sequence[Stage],
+    networks: Sequence[onnx.ModelProto],
+    image: str,
+    features: list[str],
+) -> list[str]:
+    """The arithmetic of `Stage.judge` and `combined`. `features` are the earlier networks'."""
+    op, (stage, *later) = graph.op, stages
+    own = networks[len(features) : stage.networks]
+    features = [*features, *(graph.add_network(each.graph, image) for each in own)]
+    probabilities, unfamiliarity = _add_head(graph, stage, op("Concat", *features, axis=1))
+    if stage.doubt is None:
+        return [probabilities, unfamiliarity]
+    odds = op("Sub", op("Reciprocal", op("ReduceMax", probabilities, [1], keepdims=0)), 1.0)
+    sure = op("Div", op("Sub", DOUBT_FADE, op("Div", odds, stage.doubt)), DOUBT_FADE - 1)
+    familiar = op("Sub", 1.0, op("Div", unfamiliarity, FAMILIARITY_FADE))
+    say = op("Clip", op("Min", sure, familiar), 0.0, 1.0)
 
-    def unit(rows: str, part: slice) -> str:
-        rows = op("Slice", rows, [part.start], [part.stop], [1])
-        return op("Div", rows, op("Sqrt", op("Add", op("ReduceSumSquare", rows, [1]), EPSILON)))
+    stop, go_on, shape = graph.inner(), graph.inner(), (1, len(stage.head.bias))
+    stopped = [stop.op("Identity", each) for each in (probabilities, unfamiliarity)]
+    theirs, their_unfamiliarity = _add_stages(go_on, later, networks, image, features)
+    blend = go_on.op("Add", theirs, go_on.op("Mul", say, go_on.op("Sub", probabilities, theirs)))
+    return graph.ops(
+        "If",
+        2,
+        op("Less", say, 1.0),
+        then_branch=go_on.proto([], [blend, their_unfamiliarity], *shape),
+        else_branch=stop.proto([], stopped, *shape),
+    )
 
-    evened = op("Mul", op("Sub", features, space.centre), space.scale)
-    rows = op("Concat", *(unit(evened, part) for part in space.parts), axis=1)
+
+def _add_head(graph: _Graph, stage: Stage, features: str) -> tuple[str, str]:
+    """The arithmetic of `RidgeHead.scores` and `Familiarity.unfamiliarity`."""
+    op, head, space, familiarity = graph.op, stage.head, stage.head.space, stage.familiarity
+
+    def units(rows: str, parts: Sequence[slice]) -> str:
+        cut = [op("Slice", rows, [part.start], [part.stop], [1]) for part in parts]
+        lengths = [op("Sqrt", op("Add", op("ReduceSumSquare", each, [1]), EPSILON)) for each in cut]
+        return op("Concat", *(op("Div", *each) for each in zip(cut, lengths, strict=True)), axis=1)
+
+    rows = units(op("Mul", op("Sub", features, space.centre), space.scale), space.parts)
     scores = op("Add", op("MatMul", rows, head.weight), head.bias)
-    op("Softmax", op("Mul", scores, model.sharpness), name="probabilities")
-    cosines = op("MatMul", unit(features, space.parts[0]), model.familiarity.references.T)
+    if names := head.names:
+        prior = op("Add", op("MatMul", units(features, [names.part]), names.texts), names.offset)
+        scores = op("Add", scores, prior)
+    cosines = op("MatMul", units(features, familiarity.parts), familiarity.references.T)
     nearest = op("ReduceMax", cosines, [1], keepdims=0)
-    op("Sub", model.familiarity.threshold, nearest, name="unfamiliarity")
+    probabilities = op("Softmax", op("Mul", scores, float(stage.logit_scale)))
+    return probabilities, op("Sub", familiarity.threshold, nearest)
 
 
 def _value(name: str, kind: int, *shape: int | str | None) -> onnx.ValueInfoProto:

@@ -1,18 +1,20 @@
-"""The head: ridge regression on the mixed features."""
+"""The head: ridge regression on the mixed features, for what the classes' names leave open."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewfit.classifier.familiarity import spread_over_classes
 from fewfit.classifier.mix import learn_mix
+from fewfit.classifier.names import CaptionedTap, NamePrior
+from fewfit.classifier.rows import chunks, spread_over_classes
 from fewfit.classifier.solvers import Regression
 from fewfit.classifier.space import Space
 from fewfit.evaluation.folds import balance, copy_weights
 from fewfit.features.taps import Tap
 
-_MOST_SAMPLED = 8000
+_MOST_SAMPLED = 4000  # plenty for the means, the variances, the mix and the names' weight
+_SELF_LABELLED = 0.3  # what such an image counts for beside a labelled one
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,15 +24,21 @@ class RidgeHead:
     ridge: float
     weight: np.ndarray  # float32 [width, classes], with the mix folded in
     bias: np.ndarray  # float32 [classes]
+    names: NamePrior | None = None
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """[..., width] to [..., classes]"""
-        return self.space.project(features) @ self.weight + self.bias
+        learnt = self.space.project(features) @ self.weight + self.bias
+        return learnt + self.names.scores(features) if self.names else learnt
 
     def direction(self, features: np.ndarray, label: int) -> np.ndarray:
         """[width]: what each of an image's centred features is multiplied by in a class's score."""
         lengths = self.space.lengths((features - self.space.centre) * self.space.scale)
-        return self.weight[:, label] * self.space.scale / self.space.widened(lengths)
+        direction = self.weight[:, label] * self.space.scale / self.space.widened(lengths)
+        if names := self.names:
+            own = names.texts[:, label] - names.texts.mean(axis=1)
+            direction[names.part] += own / np.linalg.norm(features[names.part].astype(np.float32))
+        return direction
 
 
 def fit_head(
@@ -40,38 +48,51 @@ def fit_head(
     groups: np.ndarray,
     among: np.ndarray | None = None,
     views: np.ndarray | None = None,
+    *,
+    pictures: np.ndarray | None = None,
+    texts: np.ndarray | None = None,
+    self_labelled: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> RidgeHead:
     """Every class from 0 up must occur. Each weighs the same, and copies count once.
 
     `among` is a mask of the images to learn from. `views`, [images, views, width], count as copies.
+    Copies share a number in `pictures`, or else in `groups`. `texts`, [classes, width], embed the
+    classes' names. `self_labelled` holds more images' features and their classes' probabilities.
     """
     among = np.ones(len(labels), bool) if among is None else among
+    pictures = groups if pictures is None else pictures
     if views is not None and views.size:
         features = np.concatenate([features, *views.swapaxes(0, 1)])
-        labels, groups, among = (np.resize(each, len(features)) for each in (labels, groups, among))
+        labels, groups, pictures, among = (
+            np.resize(each, len(features)) for each in (labels, groups, pictures, among)
+        )
     rows = np.flatnonzero(among)
-    labels, groups = labels[rows], groups[rows]
-    shares = copy_weights(labels, groups)
-    space, mix, ridge = _settings(taps, features, rows, labels, groups)
-    regression = Regression(space, mix, ridge, features, rows, labels, balance(labels, shares))
+    labels, groups, shares = labels[rows], groups[rows], copy_weights(labels[rows], pictures[rows])
+    targets = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
+
+    chosen = spread_over_classes(labels, _MOST_SAMPLED)
+    sample, weights = features[rows[chosen]], balance(labels[chosen], shares[chosen])
+    space = Space.fit(taps, sample, weights)
+    mix, ridge = learn_mix(space, sample, labels[chosen], groups[chosen])
+    names, captioned = None, [isinstance(tap, CaptionedTap) for tap in taps]
+    if texts is not None and any(captioned):
+        part = space.parts[captioned.index(True)]
+        names = NamePrior.fit(part, texts, sample, labels[chosen], weights)
+
+    if self_labelled and len(self_labelled[0]):
+        more, guesses = self_labelled
+        features, rows = np.concatenate([features[rows], more]), np.arange(len(rows) + len(more))
+        targets = np.concatenate([targets, guesses])
+        labels = targets.argmax(axis=1)
+        shares = np.concatenate([shares, np.full(len(more), _SELF_LABELLED)])
+    for chunk in chunks(len(rows)) if names else ():
+        assert names
+        targets[chunk] -= names.scores(features[rows[chunk]])
+    regression = Regression(space, mix, ridge, features, rows, targets, balance(labels, shares))
     weight, bias = regression.solve()
     weight = weight * space.widened(np.sqrt(mix))[:, None]
     bias = bias + _allowance(np.bincount(labels, shares))
-    return RidgeHead(space, mix, ridge, weight.astype(np.float32), bias.astype(np.float32))
-
-
-def _settings(
-    taps: Sequence[Tap],
-    features: np.ndarray,
-    rows: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray,
-) -> tuple[Space, np.ndarray, float]:
-    """The space, the mix and the ridge, for which a sample of each class is enough."""
-    chosen = spread_over_classes(labels, _MOST_SAMPLED)
-    features, labels, groups = features[rows[chosen]], labels[chosen], groups[chosen]
-    space = Space.fit(taps, features, balance(labels, copy_weights(labels, groups)))
-    return space, *learn_mix(space, features, labels, groups)
+    return RidgeHead(space, mix, ridge, weight.astype(np.float32), bias.astype(np.float32), names)
 
 
 def _allowance(counts: np.ndarray) -> np.ndarray:

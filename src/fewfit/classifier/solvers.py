@@ -7,7 +7,8 @@ import numpy as np
 
 from fewfit.classifier.mix import OFFSET
 from fewfit.classifier.space import Space
-from fewfit.classifier.training_set import chunks
+from fewfit.classifier.rows import chunks
+from fewfit.progress import log
 
 # A closed form takes the square of its equations in memory, and their cube in time.
 _MOST_EQUATIONS = 5000
@@ -29,7 +30,7 @@ class Regression:
     ridge: float
     features: np.ndarray
     rows: np.ndarray
-    labels: np.ndarray  # one for each of `rows`, as are the weights
+    targets: np.ndarray  # float32 [rows, classes]
     weights: np.ndarray
 
     def solve(self) -> Solution:
@@ -43,12 +44,12 @@ class Regression:
         rows = np.concatenate([self._projected(chunk) for chunk in chunks(len(self.rows))])
         kernel = (rows @ rows.T).astype(float) + OFFSET
         kernel[np.diag_indices_from(kernel)] += self.ridge / self.weights
-        dual = np.linalg.solve(kernel, self._targets(slice(None)))
+        dual = np.linalg.solve(kernel, self.targets)
         return rows.T @ dual.astype(np.float32), OFFSET * dual.sum(axis=0)
 
     def by_features(self) -> Solution:
         """One equation a feature, from one pass over the images."""
-        width, classes = self.features.shape[1] + 1, self.labels.max() + 1
+        width, classes = self.features.shape[1] + 1, self.targets.shape[1]
         moments, products = np.zeros((width, width)), np.zeros((width, classes))
         for rows, targets in self._weighted(np.sqrt(OFFSET)):
             moments += rows.T @ rows
@@ -62,7 +63,7 @@ class Regression:
         penalty = np.full((self.features.shape[1] + 1, 1), self.ridge, np.float32)
         penalty[-1] *= _CONSTANT**2 / OFFSET
         precondition, tiny = self._preconditioner(), np.finfo(np.float32).tiny
-        residual = np.zeros((len(penalty), self.labels.max() + 1), np.float32)
+        residual = np.zeros((len(penalty), self.targets.shape[1]), np.float32)
         for rows, targets in self._weighted(_CONSTANT, _PASS_CHUNK):
             residual += rows.T @ targets
         solution, direction = np.zeros_like(residual), precondition(residual)
@@ -80,6 +81,12 @@ class Regression:
             if errors.sum() <= enough:
                 break
             direction = downhill + errors / (before + tiny) * direction
+        else:
+            log.warning(
+                "The head's solver had not converged after %d passes, so the model may be less "
+                "accurate than these images allow. Its estimate describes it as it is.",
+                _MOST_PASSES,
+            )
         return solution[:-1], _CONSTANT * solution[-1]
 
     def _preconditioner(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -99,14 +106,11 @@ class Regression:
         """Chunks of rows and their targets, each times the root of its weight."""
         for chunk in chunks(len(self.rows), size):
             weights = self.weights[chunk]
-            targets = self._targets(chunk) * np.sqrt(weights[:, None]).astype(np.float32)
+            targets = self.targets[chunk] * np.sqrt(weights[:, None]).astype(np.float32)
             yield _extended(self._projected(chunk), constant, weights), targets
 
     def _projected(self, chosen: slice | np.ndarray) -> np.ndarray:
         return self.space.project(self.features[self.rows[chosen]], self.mix)
-
-    def _targets(self, chunk: slice) -> np.ndarray:
-        return (self.labels[chunk, None] == np.arange(self.labels.max() + 1)).astype(np.float32)
 
 
 def _extended(rows: np.ndarray, constant: float, weights: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from fewfit.classifier.rows import EPSILON
 from fewfit.features.taps import Tap
 
 # A dimension is divided by the root of its variance plus this share of its part's mean variance.
+# Chosen on the development tasks.
 _SOFTNESS = 0.3
-_MAX_ROWS = 4000
-EPSILON = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +22,7 @@ class Space:
 
     @classmethod
     def fit(cls, taps: Sequence[Tap], features: np.ndarray, weights: np.ndarray) -> "Space":
-        """From a few thousand rows at most, which is plenty for a mean and a variance."""
-        step = -(-len(features) // _MAX_ROWS)
-        rows, shares = features[::step].astype(np.float32), weights[::step].astype(np.float32)
-        shares = shares / shares.sum()
+        rows, shares = features.astype(np.float32), (weights / weights.sum()).astype(np.float32)
         centre = shares @ rows
         variance = shares @ np.square(rows - centre)
         for part in slices(taps):

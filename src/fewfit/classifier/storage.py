@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -10,14 +11,20 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fewfit.classifier.classifier import Classifier
-from fewfit.classifier.familiarity import Familiarity
-from fewfit.classifier.ridge import RidgeHead
-from fewfit.classifier.space import Space
-from fewfit.classifier.training_set import DeferredTrainingSet, TrainingSet, no_views
+from fewfit.classifier.stage_storage import StageRecord, read_stage, stage_record, stage_tensors
+from fewfit.classifier.stages import Stage
+from fewfit.classifier.training_set import (
+    DeferredTrainingSet,
+    DeferredUnlabelledSet,
+    TrainingSet,
+    UnlabelledSet,
+    no_views,
+)
 from fewfit.errors import InputError
+from fewfit.evaluation.decisions import Decision
 from fewfit.evaluation.intervals import Estimate
-from fewfit.features.encoder import Encoder, checksum_of
+from fewfit.features.encoder import Encoder
+from fewfit.features.held_files import checksum_of
 from fewfit.files import check_output, contents, inside, read_versioned, replacing_folder
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.signature import SIGNATURE_WIDTH
@@ -25,10 +32,29 @@ from fewfit.inputs.outputs import output_kind
 
 FORMAT = 3
 RECORD_FILE, _HEAD_FILE, _MEMORY_FILE = "model.json", "head.safetensors", "memory.safetensors"
+_UNLABELLED_FILE = "unlabelled.safetensors"
 _OUR_PATHS = re.compile(
-    r"model\.json|(head|memory)\.safetensors"
+    r"model\.json|(head|memory|unlabelled)\.safetensors"
     r"|encoder-\d+(/(encoder\.(json|onnx)|skeleton\.onnx|backbone\.(json|safetensors)))?"
 )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ModelContents:
+    """All that a model's folder holds."""
+
+    names: tuple[str, ...]
+    preprocessing: Preprocessing
+    encoders: tuple[Encoder, ...]  # in the order in which they run
+    stages: tuple[Stage, ...]
+    training_set: TrainingSet
+    unlabelled: UnlabelledSet
+    estimate: Estimate | None
+    settings: dict[str, Any]
+    # The embedding of each class's words, so that `teach` needs the text tower only for new ones.
+    captions: dict[str, np.ndarray] = field(default_factory=dict)
+    decision: Decision | None = None  # its shift is already in the head's bias
+    integer_labels: bool = False
 
 
 class _Record(BaseModel):
@@ -39,11 +65,11 @@ class _Record(BaseModel):
     integer_labels: bool
     preprocessing: Preprocessing
     estimate: Estimate | None
+    decision: Decision | None = None
     settings: dict[str, Any]
     encoders: tuple[str, ...] = Field(min_length=1)  # their fingerprints
-    ridge: float
-    sharpness: float = Field(gt=0)
-    familiar_above: float
+    stages: tuple[StageRecord, ...] = Field(min_length=1)
+    captions: tuple[str, ...] = ()
     checksums: dict[str, int]
 
 
@@ -70,40 +96,36 @@ def _is_model(folder: Path) -> bool:
     return output_kind(folder) == "model" or all((folder / name).exists() for name in parts)
 
 
-def save_classifier(model: Classifier, folder: Path) -> None:
+def write_model(model: ModelContents, folder: Path) -> None:
     check_model_output(folder)
-    head, training_set = model.head, model.training_set
-    texts = {
-        "hashes": training_set.hashes,
-        "names": training_set.names,
-        "declared": training_set.declared,
-    }
-    tensors = {
-        _HEAD_FILE: {
-            "centre": head.space.centre,
-            "scale": head.space.scale,
-            "mix": head.mix,
-            "weight": head.weight,
-            "bias": head.bias,
-            "references": model.familiarity.references,
-        },
-        _MEMORY_FILE: {
-            "features": training_set.features,
-            **({"views": training_set.views} if training_set.views.size else {}),
-            "labels": training_set.labels,
-            "pictures": training_set.pictures,
-            "groups": training_set.groups,
-            "tuned_on": training_set.tuned_on,
-            "guessed": training_set.guessed,
-            "signatures": training_set.signatures,
-            "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8),
-        },
-    }
     with replacing_folder(folder) as staged:
-        checksums = {name: _write(staged / name, each) for name, each in tensors.items()}
-        (staged / RECORD_FILE).write_bytes(_record_text(model, checksums).encode())
+        checksums = {name: _write(staged / name, each) for name, each in _tensors_of(model).items()}
+        (staged / RECORD_FILE).write_bytes(_record_text(model, checksums))
         for number, encoder in enumerate(model.encoders):
             encoder.write(staged / f"encoder-{number}")
+
+
+def folder_mb(model: ModelContents) -> float:
+    """What `write_model` writes, to within the few kB of its headers."""
+    tensors = [tensor for file in _tensors_of(model).values() for tensor in file.values()]
+    size = len(_record_text(model, {})) + sum(tensor.nbytes + 100 for tensor in tensors)
+    return size / 1e6 + sum(encoder.size_mb for encoder in model.encoders)
+
+
+def _tensors_of(model: ModelContents) -> dict[str, dict[str, np.ndarray]]:
+    captions = np.array(list(model.captions.values()), np.float32)
+    return {
+        _HEAD_FILE: {**stage_tensors(model.stages), "captions": captions},
+        _MEMORY_FILE: _columns(model.training_set),
+        **({_UNLABELLED_FILE: _columns(model.unlabelled)} if len(model.unlabelled) else {}),
+    }
+
+
+def _columns(images: TrainingSet | UnlabelledSet) -> dict[str, np.ndarray]:
+    columns = {each.name: getattr(images, each.name) for each in fields(images)}
+    texts = {name: column for name, column in columns.items() if isinstance(column, tuple)}
+    arrays = {name: column for name, column in columns.items() if name not in texts}
+    return {**arrays, "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8)}
 
 
 def _write(path: Path, tensors: dict[str, np.ndarray]) -> int:
@@ -114,77 +136,99 @@ def _write(path: Path, tensors: dict[str, np.ndarray]) -> int:
     return checksum_of(path.name, data)
 
 
-def _record_text(model: Classifier, checksums: dict[str, int]) -> str:
+def _record_text(model: ModelContents, checksums: dict[str, int]) -> bytes:
     record = _Record(
         kind="fewfit model",
         classes=model.names,
         integer_labels=model.integer_labels,
         preprocessing=model.preprocessing,
         estimate=model.estimate,
+        decision=model.decision,
         settings=model.settings,
         encoders=tuple(encoder.record.fingerprint for encoder in model.encoders),
-        ridge=model.head.ridge,
-        sharpness=model.sharpness,
-        familiar_above=model.familiarity.threshold,
+        stages=tuple(map(stage_record, model.stages)),
+        captions=tuple(model.captions),
         checksums=checksums,
     )
-    return json.dumps({"format": FORMAT, **record.model_dump()}, indent=2, ensure_ascii=False)
+    entries = {"format": FORMAT, **record.model_dump()}
+    return json.dumps(entries, indent=2, ensure_ascii=False).encode()
 
 
-def load_classifier(folder: Path, device: str = "auto", *, whole: bool = True) -> Classifier:
-    """Unless `whole`, the memory is left in the folder until something needs it."""
-    if not (folder / RECORD_FILE).exists():
-        fault = "is not a model's folder" if folder.exists() else "does not exist"
-        raise InputError(f"{folder} {fault}. Give the folder that `fewfit fit -o` wrote.")
-    try:
-        record = _Record(**read_versioned(inside(folder, RECORD_FILE), FORMAT))
-    except ValidationError as error:
-        raise _damaged(folder / RECORD_FILE) from error
-    head = _tensors(folder, _HEAD_FILE, record)
-    read_memory = partial(_memory, folder, record)
+def read_model(folder: Path, *, whole: bool) -> ModelContents:
+    """Unless `whole`, the images' features are left in the folder until something needs them."""
+    record = _read_record(folder)
+    tensors = _tensors(folder, _HEAD_FILE, record)
     encoders = []
     for number, fingerprint in enumerate(record.encoders):
         encoders.append(Encoder.read(inside(folder, f"encoder-{number}/encoder.json").parent))
         if encoders[-1].record.fingerprint != fingerprint:
             raise _damaged(folder / f"encoder-{number}")
-    taps = tuple(tap for encoder in encoders for tap in encoder.record.taps)
+    try:
+        stages = [read_stage(*each, tensors, encoders) for each in enumerate(record.stages)]
+        captions = dict(zip(record.captions, tensors.get("captions", ()), strict=True))
+    except (LookupError, ValueError) as error:
+        raise _damaged(folder / RECORD_FILE) from error
     sizes = {encoder.record.spec.preprocessing.size for encoder in encoders}
-    shape = (sum(tap.width for tap in taps), len(set(record.classes)))
-    if head["weight"].shape != shape or sizes != {record.preprocessing.size}:
+    width = sum(encoder.width for encoder in encoders)
+    shape = (width, len(set(record.classes)))
+    if stages[-1].head.weight.shape != shape or sizes != {record.preprocessing.size}:
         raise _damaged(folder / RECORD_FILE)
-    space = Space(taps, head["centre"], head["scale"])
-    return Classifier(
+    labelled = partial(_training_set, folder, record)
+    unlabelled = partial(_unlabelled, folder, record, width)
+    return ModelContents(
         names=record.classes,
         preprocessing=record.preprocessing,
         encoders=tuple(encoders),
-        head=RidgeHead(space, head["mix"], record.ridge, head["weight"], head["bias"]),
-        sharpness=record.sharpness,
-        familiarity=Familiarity(head["references"], record.familiar_above),
-        training_set=read_memory() if whole else DeferredTrainingSet(read_memory),
+        stages=tuple(stages),
+        training_set=labelled() if whole else DeferredTrainingSet(labelled),
+        unlabelled=unlabelled() if whole else DeferredUnlabelledSet(unlabelled),
         estimate=record.estimate,
         settings=record.settings,
+        captions=captions,
+        decision=record.decision,
         integer_labels=record.integer_labels,
-        device=device,
     )
 
 
-def _memory(folder: Path, record: _Record) -> TrainingSet:
-    tensors = _tensors(folder, _MEMORY_FILE, record)
-    texts = json.loads(tensors.pop("texts").tobytes())
-    tensors.setdefault("views", no_views(tensors["features"]))
-    tensors |= {name: tuple(values) for name, values in texts.items()}
-    if tensors.pop("outlines", None) is not None:  # formats 1 and 2, which prove no other copies
-        tensors["pictures"] = np.unique(tensors["hashes"], return_inverse=True)[1]
-        tensors["guessed"] = np.zeros_like(tensors["tuned_on"])
-        tensors["signatures"] = np.zeros((len(tensors["labels"]), SIGNATURE_WIDTH), np.float16)
-    return TrainingSet(**tensors)
+def _read_record(folder: Path) -> _Record:
+    if not (folder / RECORD_FILE).exists():
+        fault = "is not a model's folder" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {fault}. Give the folder that `fewfit fit -o` wrote.")
+    entries = read_versioned(inside(folder, RECORD_FILE), FORMAT)
+    try:
+        if "stages" not in entries:  # formats 1 and 2 have one, which reads all the networks
+            stage = {name: entries.pop(name) for name in ("ridge", "familiar_above")}
+            stage |= {"logit_scale": entries.pop("sharpness"), "networks": len(entries["encoders"])}
+            entries["stages"] = [stage]
+        return _Record(**entries)
+    except (ValidationError, KeyError, TypeError) as error:
+        raise _damaged(folder / RECORD_FILE) from error
+
+
+def _training_set(folder: Path, record: _Record) -> TrainingSet:
+    columns = _tensors(folder, _MEMORY_FILE, record)
+    columns.setdefault("views", no_views(columns["features"]))
+    if columns.pop("outlines", None) is not None:  # formats 1 and 2, which prove no other copies
+        columns["pictures"] = np.unique(columns["hashes"], return_inverse=True)[1]
+        columns["guessed"] = np.zeros_like(columns["tuned_on"])
+        columns["signatures"] = np.zeros((len(columns["labels"]), SIGNATURE_WIDTH), np.float16)
+    return TrainingSet(**columns)
+
+
+def _unlabelled(folder: Path, record: _Record, width: int) -> UnlabelledSet:
+    if _UNLABELLED_FILE not in record.checksums:
+        return UnlabelledSet.empty(width)
+    return UnlabelledSet(**_tensors(folder, _UNLABELLED_FILE, record))
 
 
 def _tensors(folder: Path, name: str, record: _Record) -> dict[str, Any]:
+    """With the columns that `texts` holds as JSON, if it is there."""
     data = inside(folder, name).read_bytes()
     if checksum_of(name, data) != record.checksums.get(name):
         raise _damaged(folder / name)
-    return safetensors.numpy.load(data)
+    tensors = safetensors.numpy.load(data)
+    texts = json.loads(tensors.pop("texts").tobytes()) if "texts" in tensors else {}
+    return tensors | {name: tuple(values) for name, values in texts.items()}
 
 
 def _damaged(path: Path) -> InputError:

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fewfit.images.signature import SIGNATURE_WIDTH
 from fewfit.images.sources import Source, source_name
-
-_CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +21,7 @@ class TrainingSet:
     labels: np.ndarray  # int64 positions among the model's classes
     pictures: np.ndarray  # int64; copies share one, and count once between them
     groups: np.ndarray  # int64; what shares a fold: copies, relatives and declared groups
-    tuned_on: np.ndarray  # bool; the network learnt from these, so they can never be held out
+    tuned_on: np.ndarray  # bool; a tuned or taught network owes these something: never held out
     guessed: np.ndarray  # bool; the label is a model's prediction, so it is never scored
     # float16 [images, SIGNATURE_WIDTH]; a row of zeros for an image stored by format 1 or 2.
     signatures: np.ndarray = field(repr=False)
@@ -35,23 +34,56 @@ class TrainingSet:
         return len(self.labels)
 
 
-class DeferredTrainingSet(TrainingSet):
-    """One that is read when it is first asked for anything. Predicting never asks."""
+@dataclass(frozen=True, eq=False)
+class UnlabelledSet:
+    """The images without labels that a model learnt from, one entry each."""
 
-    def __init__(self, read: Callable[[], TrainingSet]) -> None:
+    features: np.ndarray = field(repr=False)  # float16 [images, width]
+    signatures: np.ndarray = field(repr=False)
+    hashes: tuple[str, ...] = field(repr=False)
+    # The class that larger networks gave it, if the model does not keep those. Otherwise None.
+    taught: tuple[str | None, ...] = field(repr=False)
+
+    @classmethod
+    def empty(cls, width: int) -> "UnlabelledSet":
+        features, signatures = (np.empty((0, n), np.float16) for n in (width, SIGNATURE_WIDTH))
+        return cls(features, signatures, (), ())
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def __add__(self, other: "UnlabelledSet") -> "UnlabelledSet":
+        return UnlabelledSet(
+            np.concatenate([self.features, other.features]),
+            np.concatenate([self.signatures, other.signatures]),
+            self.hashes + other.hashes,
+            self.taught + other.taught,
+        )
+
+    def subset(self, rows: np.ndarray) -> "UnlabelledSet":
+        hashes, taught = (tuple(each[row] for row in rows) for each in (self.hashes, self.taught))
+        return UnlabelledSet(self.features[rows], self.signatures[rows], hashes, taught)
+
+
+class _Deferred:
+    """A set that is read when it is first asked for anything. Predicting never asks."""
+
+    def __init__(self, read: Callable[[], Any]) -> None:
         vars(self)["_read"] = read
 
     def __getattr__(self, name: str) -> Any:
-        if name not in {each.name for each in fields(TrainingSet)}:
+        if name.startswith("_"):
             raise AttributeError(name)
         vars(self).update(vars(self._read()))
-        return vars(self)[name]
+        return object.__getattribute__(self, name)
 
 
-def chunks(count: int, size: int | None = None) -> list[slice]:
-    """Few enough images at a time for float32 copies of their features to stay small."""
-    size = size or _CHUNK
-    return [slice(start, start + size) for start in range(0, count, size)]
+class DeferredTrainingSet(_Deferred, TrainingSet):
+    pass
+
+
+class DeferredUnlabelledSet(_Deferred, UnlabelledSet):
+    pass
 
 
 def short_name(source: Source, position: int) -> str:

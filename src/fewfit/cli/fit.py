@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from fewfit.cli.learning import Describe, Positive, Recall, Unlabelled, descriptions
+from fewfit.cli.reading import Encoding, GroupColumn, LabelColumn, PathColumn
 from fewfit.cli.shared import Device, Json, Ray, Seed
 
 
@@ -24,11 +26,19 @@ def fit(
         Path | None, typer.Option(help="Labelled images for a held-out figure.")
     ] = None,
     tune: Annotated[str, typer.Option(help="auto, none, head, lora, full or amet.")] = "auto",
-    max_mb: Annotated[float | None, typer.Option(help="The most MB of saved weights.")] = None,
+    max_mb: Annotated[float | None, typer.Option(help="The most MB of the model's folder.")] = None,
     max_ms: Annotated[float | None, typer.Option(help="The most ms for one image.")] = None,
     time_limit: Annotated[float | None, typer.Option(help="Seconds to plan the fit for.")] = None,
     precision: Annotated[str, typer.Option(help="auto, int8, bfloat16 or float32.")] = "auto",
     size: Annotated[int | None, typer.Option(help="The input's side, with --backbone.")] = None,
+    unlabelled: Unlabelled = None,
+    describe: Describe = None,
+    positive: Positive = None,
+    recall: Recall = None,
+    label_column: LabelColumn = None,
+    path_column: PathColumn = None,
+    group_column: GroupColumn = None,
+    encoding: Encoding = None,
     seed: Seed = 0,
     device: Device = "auto",
     ray: Ray = None,
@@ -50,7 +60,7 @@ def fit(
         time_limit=time_limit,
         precision=precision,
         size=size,
-        seed=seed,
+        unlabelled=unlabelled or None, describe=descriptions(describe), positive=positive, recall=recall, label_column=label_column, path_column=path_column, group_column=group_column, encoding=encoding, seed=seed,
         device=device,
         ray=ray,
     )

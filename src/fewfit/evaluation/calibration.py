@@ -3,8 +3,8 @@
 import numpy as np
 
 # Where no image can be held out, and the pull on the rest. Fitted on one-shot tasks.
-USUAL_SHARPNESS = 15.0
-_CANDIDATES = USUAL_SHARPNESS * np.geomspace(1 / 100, 10, 70)
+USUAL_LOGIT_SCALE = 15.0
+_CANDIDATES = USUAL_LOGIT_SCALE * np.geomspace(1 / 100, 10, 70)
 _LOG_SPREAD = 0.5
 _MAX_ROWS = 2000
 
@@ -14,7 +14,7 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return exponentials / exponentials.sum(axis=-1, keepdims=True)
 
 
-def fit_sharpness(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+def fit_logit_scale(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
     """The factor on held-out scores [images, classes] under which their labels are likeliest.
 
     The prior keeps it finite when every held-out image is right. Its tails are heavy, so that
@@ -24,9 +24,9 @@ def fit_sharpness(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -
     scores, labels, weights = scores[::step], labels[::step], weights[::step]
     rows = np.arange(len(labels))
 
-    def cost(sharpness: float) -> float:
-        likelihood = softmax(sharpness * scores)[rows, labels]
-        surprise = np.log1p((np.log(sharpness / USUAL_SHARPNESS) / _LOG_SPREAD) ** 2)
+    def cost(scale: float) -> float:
+        likelihood = softmax(scale * scores)[rows, labels]
+        surprise = np.log1p((np.log(scale / USUAL_LOGIT_SCALE) / _LOG_SPREAD) ** 2)
         return float(surprise - weights @ np.log(likelihood + 1e-12))
 
     return float(min(_CANDIDATES, key=cost))

@@ -1,7 +1,7 @@
 """Images to features: look in the cache, and decode on threads while the network runs."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -34,19 +34,20 @@ class Engine(Protocol):
 
 @dataclass(eq=False)
 class Encoded:
-    """An image's features from each engine, or the error that stopped it."""
+    """An image's features from each engine that ran, or the error that stopped it."""
 
     source: Source
-    parts: list[np.ndarray | None]
+    parts: list[np.ndarray]
     hash: str = ""
     signature: np.ndarray | None = None  # only if it was asked for
-    pixels: np.ndarray | None = None  # only until the network has run
+    pixels: np.ndarray | None = None  # only until the networks have run
     computed: bool = False
+    stopped: bool = False  # the later engines are not needed
     error: UnreadableImageError | None = None
 
     @property
     def features(self) -> np.ndarray:
-        return np.concatenate([part for part in self.parts if part is not None])
+        return np.concatenate(self.parts)
 
 
 def encode(
@@ -55,19 +56,20 @@ def encode(
     sources: Iterable[Source],
     *,
     signed: bool = False,
+    enough: Callable[[np.ndarray], bool] | None = None,
 ) -> Iterator[Encoded]:
     """One result for each source, in order. An image is decoded once for all engines.
 
-    If `signed`, each also gets the signature by which its copies are known.
+    If `signed`, each also gets the signature by which its copies are known. An image goes to no
+    further engine once its features so far are `enough`.
     """
     alone, sources = is_alone(sources)
     batch = max((engine.batch for engine in engines), default=0)
     with closing(FeatureCache()) as cache:
-        job = _Job(engines, preprocessing, cache, alone, signed)
+        job = _Job(engines, preprocessing, cache, alone, signed, enough)
         for images in batches(threaded(job.start, sources, 2 * batch), batch or 1):
-            for number, engine in enumerate(engines):
-                if engine.batch:
-                    job.compute(number, images)
+            for number in range(job.on_threads, len(engines)):
+                job.advance(number, images)
             for image in images:
                 image.pixels = None
                 yield image
@@ -80,6 +82,7 @@ class _Job:
     cache: FeatureCache
     alone: bool
     signed: bool
+    enough: Callable[[np.ndarray], bool] | None
 
     @cached_property
     def keys(self) -> list[str]:
@@ -87,45 +90,63 @@ class _Job:
         kinds = [*(f"features {engine.key}" for engine in self.engines), "signature 3"]
         return [f"{kind} {self.preprocessing.fingerprint()} " for kind in kinds]
 
+    @cached_property
+    def on_threads(self) -> int:
+        """How many engines come before the first that takes batches."""
+        return [*(bool(engine.batch) for engine in self.engines), True].index(True)
+
     def start(self, source: Source) -> Encoded:
-        image = Encoded(source, [None] * len(self.engines))
-        try:
+        image = Encoded(source, [])
+        with _noting_error(image):
             image.hash = content_hash(source)
-            image.parts = [self.cache.get(key + image.hash) for key in self.keys[:-1]]
-            if any(part is None for part in image.parts):
-                image.pixels = decode(source, self.preprocessing)
             if self.signed:
                 image.signature = self.sign(image)
-        except UnreadableImageError as error:
-            image.error = error.with_traceback(None)
-        for number, engine in enumerate(self.engines):
-            if not engine.batch:
-                self.compute(number, [image])
+            later = self.keys[self.on_threads : -1]
+            if later and self.cache.get(later[0] + image.hash) is None:
+                self.decoded(image)  # here, while the last batch runs
+        for number in range(self.on_threads):
+            self.advance(number, [image])
         return image
+
+    def decoded(self, image: Encoded) -> np.ndarray:
+        if image.pixels is None:
+            image.pixels = decode(image.source, self.preprocessing)
+        return image.pixels
 
     def sign(self, image: Encoded) -> np.ndarray:
         if (found := self.cache.get(self.keys[-1] + image.hash)) is None:
-            if image.pixels is None:
-                image.pixels = decode(image.source, self.preprocessing)
-            found = signature(image.source, image.pixels)
+            found = signature(image.source, self.decoded(image))
             self.cache.put(self.keys[-1] + image.hash, found)
         return found.astype(np.float16)
 
-    def compute(self, number: int, images: list[Encoded]) -> None:
-        waiting = [
-            (image, image.pixels)
-            for image in images
-            if image.parts[number] is None and image.pixels is not None
-        ]
+    def advance(self, number: int, images: list[Encoded]) -> None:
+        """Add one engine's features, for those of the images that need them."""
+        key, waiting = self.keys[number], []
+        for image in (image for image in images if not (image.error or image.stopped)):
+            if number and self.enough and self.enough(image.features):
+                image.stopped = True
+            elif (found := self.cache.get(key + image.hash)) is not None:
+                image.parts.append(found)
+            else:
+                with _noting_error(image):
+                    waiting.append((image, self.decoded(image)))
         if not waiting:
             return
-        pixels = np.stack([pixels for _, pixels in waiting])
-        rows = self.engines[number](pixels, alone=self.alone)
+        rows = self.engines[number](np.stack([pixels for _, pixels in waiting]), alone=self.alone)
         for (image, _), row in zip(waiting, rows, strict=True):
             if not np.isfinite(row).all():
                 raise FewfitError(
                     f"The network gave no numbers for {source_name(image.source) or 'an image'}. "
                     "Its weights may be damaged, or come from training that diverged."
                 )
-            image.parts[number], image.computed = row, True
-            self.cache.put(self.keys[number] + image.hash, row)
+            image.parts.append(row)
+            image.computed = True
+            self.cache.put(key + image.hash, row)
+
+
+@contextmanager
+def _noting_error(image: Encoded) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableImageError as error:
+        image.error = error.with_traceback(None)

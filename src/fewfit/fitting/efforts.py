@@ -1,28 +1,28 @@
 """Which networks an effort takes, given the data, the hardware and the user's limits."""
 
-import statistics
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from fewfit.backbones.catalogue import CONVNEXT, SHORTLIST, Entry
+from fewfit.backbones import catalogue
 from fewfit.errors import InputError
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.encoder import Encoder
+from fewfit.fitting.timing import latency_ms
 from fewfit.hardware import cores, has_int8_dot
+from fewfit.images.signature import SIGNATURE_WIDTH
 
 EFFORTS = ("fast", "balanced", "best")
-# The longest that embedding should take where the user sets no limit.
+# The longest that embedding the labelled images should take where the user sets no limit.
 _PATIENCE_SECONDS = {"fast": 900, "balanced": 900, "best": 3600}
+_ACCELERATOR_CORES = 30  # what a GPU is taken to be worth; a cautious guess, not a measurement
 
 
 @dataclass(frozen=True)
 class Network:
-    entry: Entry
+    entry: catalogue.Entry
     core_seconds: float  # an image, with AVX2 alone
+    weight: float  # in the head, beside the others; chosen on the development tasks
     int8: bool
 
     @property
@@ -34,13 +34,12 @@ class Network:
         return prepare_encoder(self.name, precision=precision if suits else "auto")
 
 
-BASE = Network(SHORTLIST[0], 0.36, int8=True)
-SMALL = Network(SHORTLIST[1], 0.11, int8=True)
-MOBILE = Network(SHORTLIST[2], 0.012, int8=False)
-SUPERVISED = Network(CONVNEXT, 0.11, int8=True)
-# The most accurate first. The later networks of a rung err on other images than DINOv2 does.
-_LADDER = [(BASE, MOBILE, SUPERVISED), (BASE, MOBILE), (BASE,), (SMALL,), (MOBILE,)]
-_FIRST_RUNG = {"best": 0, "balanced": 1, "fast": -1}
+MOBILE = Network(catalogue.SHORTLIST[2], 0.01, 0.15, int8=False)
+CAPTIONED = Network(catalogue.SIGLIP, 0.27, 1, int8=True)
+BASE = Network(catalogue.SHORTLIST[0], 0.37, 0.5, int8=True)
+SMALL = Network(catalogue.SHORTLIST[1], 0.12, 1, int8=True)
+# The most accurate first. Within a rung, in the order in which they run.
+_LADDER = [(MOBILE, CAPTIONED, BASE), (MOBILE, CAPTIONED), (BASE,), (SMALL,), (MOBILE,)]
 
 
 @dataclass(frozen=True)
@@ -56,31 +55,42 @@ class Limits:
                 raise InputError(f"{option} is {value}. Give a number above 0, or leave it out.")
 
 
+@dataclass(frozen=True)
+class Lineup:
+    """The networks that a model keeps, and those that only label its unlabelled images."""
+
+    encoders: Sequence[Encoder]
+    stages: Sequence[int]  # how many of the networks each stage reads
+    teachers: Sequence[Encoder] = ()
+    weights: Sequence[float] | None = None  # of both; with none, the first counts most
+    why: str = ""  # better ones were passed over
+
+
 def check_size(size: int | None) -> None:
     if size is not None and not 16 <= size <= 2048:
         raise InputError(f"--size is {size}. Give 16 to 2048 pixels, or leave it out.")
 
 
 def choose_networks(
-    effort: str, images: int, limits: Limits, device: str, precision: str
-) -> tuple[list[Encoder], str]:
-    """The most accurate networks within the limits, and why better ones were passed over."""
-    ladder, why = _LADDER[_FIRST_RUNG[effort] :], ""
+    effort: str, images: int, limits: Limits, device: str, precision: str, *, taught: bool = False
+) -> Lineup:
+    """The most accurate networks within the limits. If `taught`, only those kept are bound."""
+    ladder, why = _LADDER[-1:] if effort == "fast" else _LADDER, ""
     # Part of a time limit is left for loading, the head and saving.
     seconds = 0.7 * limits.seconds if limits.seconds else _PATIENCE_SECONDS[effort]
-    for networks in ladder:
-        size_mb = sum(network.entry.size_mb for network in networks)
-        needed = sum(_seconds(network, images, device) for network in networks)
-        if limits.max_mb and size_mb > limits.max_mb:
-            fault = f"needs {size_mb:.1f} MB, over --max-mb {limits.max_mb:g}"
-        elif networks != ladder[-1] and needed > seconds:
-            fault = f"would take too long on {images:,} images here"
-        else:
-            encoders = [network.encoder(precision) for network in networks]
-            fault = _past_limits(encoders, limits, device)
-            if not fault:
-                return encoders, why
-        why = f"{' with '.join(network.name for network in networks)} {fault}"
+    for rung in ladder:
+        if rung != ladder[-1] and sum(_seconds(each, images, device) for each in rung) > seconds:
+            why = f"{_names(rung)} would take too long on {images:,} images here"
+            continue
+        for count in range(len(rung), 0, -1) if taught else [len(rung)]:
+            kept = rung[:count]
+            fault = _too_large(sum(each.entry.size_mb for each in kept), limits)
+            encoders = [] if fault else [each.encoder(precision) for each in kept]
+            if not (fault := fault or _past_limits(encoders, images, limits, device)):
+                stages = [count] if effort == "best" else list(range(1, count + 1))
+                teachers = [each.encoder(precision) for each in rung[count:]]
+                return Lineup(encoders, stages, teachers, [each.weight for each in rung], why)
+            why = f"{_names(kept)} {fault}"
     raise InputError(
         f"No usual network meets the limits: the smallest, {why}. "
         "Raise the limit, or find a smaller --backbone with `fewfit compare`."
@@ -94,34 +104,30 @@ def named_networks(
     encoders = [prepare_encoder(backbones[0], size=size, precision=precision)]
     size = encoders[0].record.spec.preprocessing.size
     encoders += [prepare_encoder(what, size=size, precision=precision) for what in backbones[1:]]
-    if fault := _past_limits(encoders, limits, device):
-        names = " with ".join(encoder.name for encoder in encoders)
-        raise InputError(f"{names} {fault}. Raise the limit, or leave out --backbone.")
+    if fault := _past_limits(encoders, 0, limits, device):
+        raise InputError(f"{_names(encoders)} {fault}. Raise the limit, or leave out --backbone.")
     return encoders
 
 
-def latency_ms(encoders: Sequence[Encoder], device: str) -> float:
-    """The median time of the networks on one image, warm."""
-    size = encoders[0].record.spec.preprocessing.size
-    pixels = np.random.default_rng(0).integers(0, 256, (1, size, size, 3), np.uint8)
-    times = []
-    for _ in range(6):
-        start = time.perf_counter()
-        for encoder in encoders:
-            encoder.engine(device)(pixels, alone=True)
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times[1:])
+def _names(networks: Sequence[Network | Encoder]) -> str:
+    return " with ".join(network.name for network in networks)
 
 
 def _seconds(network: Network, images: int, device: str) -> float:
     gain = 3 if network.int8 and has_int8_dot() else 1
-    return images * network.core_seconds / gain / cores() if device == "cpu" else 0
+    return images * network.core_seconds / (gain * cores() if device == "cpu" else _ACCELERATOR_CORES)
 
 
-def _past_limits(encoders: Sequence[Encoder], limits: Limits, device: str) -> str:
-    size_mb = sum(encoder.size_mb for encoder in encoders)
-    if limits.max_mb and size_mb > limits.max_mb:
-        return f"needs {size_mb:.1f} MB, over --max-mb {limits.max_mb:g}"
+def _past_limits(encoders: Sequence[Encoder], images: int, limits: Limits, device: str) -> str:
+    """A model keeps each image's features and signature, and its outputs again, in float16."""
+    kept = SIGNATURE_WIDTH + sum(each.width + each.record.taps[0].width for each in encoders)
+    if fault := _too_large(sum(each.size_mb for each in encoders) + 2e-6 * images * kept, limits):
+        return fault
     if limits.max_ms and (latency := latency_ms(encoders, device)) > limits.max_ms:
         return f"takes {latency:.1f} ms an image, over --max-ms {limits.max_ms:g}"
     return ""
+
+
+def _too_large(size_mb: float, limits: Limits) -> str:
+    is_over = limits.max_mb and size_mb > limits.max_mb
+    return f"needs {size_mb:.1f} MB, over --max-mb {limits.max_mb:g}" if is_over else ""

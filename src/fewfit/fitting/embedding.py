@@ -36,6 +36,7 @@ def encode_set(
     images: ImageSet,
     device: str,
     ray: str | None = None,
+    title: str = "Embedding",
 ) -> EncodedSet:
     if ray is None:
         engines = [encoder.engine(resolve_device(device)) for encoder in encoders]
@@ -48,7 +49,7 @@ def encode_set(
     signatures = np.empty((len(images), SIGNATURE_WIDTH), np.float16)
     read: list[int] = []
     hashes, skipped, embedded = [], [], 0
-    with progress("Embedding", len(images)) as advance, one_blas_thread():
+    with progress(title, len(images)) as advance, one_blas_thread():
         for position, image in enumerate(results):
             advance(1)
             if image.error:

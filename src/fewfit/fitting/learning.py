@@ -1,30 +1,36 @@
-"""Labelled images to a classifier, with an estimate of its accuracy, for fit and teach."""
+"""Images to a classifier, with an estimate of its accuracy, for fit, teach and the page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier, FitRecord
-from fewfit.classifier.familiarity import Familiarity
-from fewfit.classifier.ridge import fit_head
-from fewfit.classifier.training_set import TrainingSet
-from fewfit.evaluation.calibration import USUAL_SHARPNESS, fit_sharpness, softmax
+from fewfit.classifier.stages import Stage, combined
+from fewfit.classifier.training_set import TrainingSet, UnlabelledSet
+from fewfit.errors import InputError
+from fewfit.evaluation.decisions import check_decision
 from fewfit.evaluation.folds import NEVER, assign_folds
 from fewfit.evaluation.guesses import HOW_TO_CONFIRM, Guesses
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.evaluation.likeness import once_each
 from fewfit.features.encoder import Encoder
-from fewfit.features.taps import Tap
+from fewfit.features.text import reads_texts
+from fewfit.fitting.captions import embed_captions
 from fewfit.fitting.cross_validation import cross_validate
 from fewfit.fitting.embedding import check_none_lost, encode_set
 from fewfit.fitting.gathering import Gathered, gather
+from fewfit.fitting.lesson import Lesson, weighted_taps
+from fewfit.fitting.stopping import calibrated, shares_reached
+from fewfit.fitting.unlabelled import UnlabelledImages, as_taught, taught_labels
 from fewfit.fitting.views import views_like, with_views
 from fewfit.hardware import resolve_device
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.inputs.imageset import ImageSet
 
-_FROZEN = ("none", "head")
+FROZEN = ("auto", "none", "head")
+_NONE = UnlabelledImages()
 
 
 def learn(
@@ -34,6 +40,8 @@ def learn(
     settings: dict[str, Any],
     *,
     earlier: Classifier | None = None,
+    unlabelled: UnlabelledImages = _NONE,
+    teachers: Sequence[Encoder] = (),
     guesses: Guesses | None = None,
     integer_labels: bool = False,
     device: str = "auto",
@@ -42,98 +50,144 @@ def learn(
 ) -> Classifier:
     """Learn from `images`, and from all that an `earlier` model with these networks had.
 
-    `settings` are recorded, and give the seed, the effort and the tuning.
+    `teachers` help to label the `unlabelled` images, and are not kept. `settings` are recorded,
+    and give the seed, the effort, the tuning, the stages, the descriptions and the decision.
     """
-    where, seed = resolve_device(device), settings["seed"]
-    encoded = encode_set(encoders, preprocessing, images, where, ray)
+    where, seed, networks = resolve_device(device), settings["seed"], [*encoders, *teachers]
+    encoded = encode_set(networks, preprocessing, images, where, ray)
     check_none_lost(images, encoded)
+    taps = weighted_taps(networks, settings.get("weights"))
+    all_taps = [tap for each in taps for tap in each]
     views = views_like(earlier, encoded, where) if earlier else None
-    names, training_set, sources = gather(
-        _taps(encoders), encoded, guesses or {}, integer_labels, earlier, views
+    names, labelled, sources = gather(
+        all_taps, encoded, guesses or {}, integer_labels, earlier, views
     )
-    if not earlier and settings["tune"] not in _FROZEN:
+    if positive := settings.get("positive"):
+        check_decision(names, positive, settings["recall"])
+    texts, captions = None, {}
+    if any(map(reads_texts, networks)):
+        described = settings.get("descriptions", {})
+        texts, captions = embed_captions(names, described, earlier.captions if earlier else {})
+    if not earlier and settings["tune"] not in FROZEN:
         from fewfit.fitting.tuning import tune_networks
 
-        method, readable = settings["tune"], encoded.images
-        encoders, training_set = tune_networks(
-            method, encoders, preprocessing, readable, training_set, deadline, seed, where
+        networks, labelled = tune_networks(
+            settings["tune"], networks, preprocessing, encoded.images, labelled, deadline, seed, where
         )
     elif not earlier and settings["effort"] == "best":
-        training_set = with_views(
-            encoders, preprocessing, encoded, training_set, deadline, seed, where, ray
+        labelled = with_views(
+            networks, taps, preprocessing, encoded, labelled, deadline, seed, where, ray
         )
 
-    taps, labels, groups = _taps(encoders), training_set.labels, training_set.groups
-    folds = assign_folds(
-        labels, groups, seed=seed, kept=training_set.tuned_on | training_set.guessed
-    )
-    rows, sharpness, validation = _held_out(taps, Gathered(names, training_set, sources), folds)
-    data = taps, training_set.features, labels, groups
-    return Classifier(
+    found, skipped, embedded = unlabelled.embed(networks, preprocessing, where, deadline, ray)
+    found += earlier.unlabelled if earlier else UnlabelledSet.empty(labelled.features.shape[1])
+    found, ties = unlabelled.usable(found, labelled, all_taps, preprocessing)
+    # An early stage would rule the positive class out without the threshold that was set for it.
+    stops = [len(encoders)] if positive else settings.get("stages", [len(encoders)])
+    taught = taught_labels(found, names, labelled, all_taps)
+    lesson = Lesson(taps, stops, labelled, texts, found.features, taught, ties)
+    stages, learnt = lesson.fit()
+    stages, reached, record = _validated(lesson, stages, Gathered(names, labelled, sources), seed)
+    if positive:
+        stages, record = _decided(stages[0], record, positive, settings["recall"])
+
+    validation = record.validation
+    counts = {"views": labelled.views.shape[1], "unlabelled": len(found), "reached": reached}
+    model = Classifier(
         names=names,
         preprocessing=preprocessing,
-        encoders=tuple(encoders),
-        head=fit_head(*data, views=training_set.views),
-        sharpness=sharpness,
-        familiarity=Familiarity.fit(*data),
-        training_set=training_set,
-        estimate=validation.estimate if validation else None,
-        settings={**settings, "views": training_set.views.shape[1]},
+        encoders=tuple(networks[: len(encoders)]),
+        stages=tuple(stages),
+        training_set=labelled,
+        unlabelled=found,
+        estimate=validation.whole_estimate if validation else None,
+        decision=validation.decision if validation else None,
+        captions=captions if any(map(reads_texts, encoders)) else {},
+        settings={**settings, **counts},
         integer_labels=integer_labels,
         device=device,
-        record=FitRecord(
-            sources,
-            validation,
-            tuple(rows.tolist()),
-            skipped=encoded.skipped,
-            notes=_notes(names, training_set, folds),
-            embedded=encoded.embedded,
+        record=replace(
+            record, skipped=encoded.skipped + skipped, embedded=encoded.embedded + embedded
         ),
     )
+    return _without_teachers(model, learnt, settings.get("max_mb")) if teachers else model
 
 
-def _taps(encoders: Sequence[Encoder]) -> list[Tap]:
-    return [tap for encoder in encoders for tap in encoder.record.taps]
-
-
-def _held_out(
-    taps: Sequence[Tap], gathered: Gathered, folds: np.ndarray
-) -> tuple[np.ndarray, float, Evaluation | None]:
-    """The rows that are scored, each picture once; the sharpness that they show; their scores."""
+def _validated(
+    lesson: Lesson, stages: list[Stage], gathered: Gathered, seed: int
+) -> tuple[list[Stage], list[float] | None, FitRecord]:
+    """The stages calibrated, the share of images that reaches each, and their held-out results."""
     names, images, sources = gathered
-    data = taps, images.features, images.labels, images.groups
-    rows, scores = cross_validate(*data, folds, images.views)
-    once = once_each(images.pictures[rows], images.labels[rows])
-    rows, scores = rows[once], scores[once]
-    if not len(rows):
-        return rows, USUAL_SHARPNESS, None
-    sharpness = fit_sharpness(scores, images.labels[rows], np.ones(len(rows)))
-    validation = Evaluation(
-        protocol="cross-validation",
-        classes=names,
-        labels=images.labels[rows],
-        probabilities=softmax(sharpness * scores),
-        groups=images.groups[rows],
-        sources=tuple(sources[row] for row in rows),
-        names=tuple(images.names[row] for row in rows),
+    kept = images.tuned_on | images.guessed
+    folds = assign_folds(images.labels, images.groups, seed=seed, kept=kept)
+    held, others = cross_validate(lesson, folds)
+    held = held.subset(once_each(images.pictures[held.rows], images.labels[held.rows]))
+    rows, validation = held.rows, None
+    stages = calibrated(stages, images.labels[rows], held, others)
+    most = max(held, others, key=lambda each: len(each.rows))
+    reached = shares_reached(most.answers(stages)) if len(most.rows) else None
+    if len(rows):
+        validation = Evaluation(
+            protocol="cross-validation",
+            classes=names,
+            labels=images.labels[rows],
+            probabilities=combined(held.answers(stages)).probabilities,
+            groups=images.groups[rows],
+            sources=tuple(sources[row] for row in rows),
+            names=tuple(images.names[row] for row in rows),
+        )
+    notes = _notes(names, images, folds)
+    return stages, reached, FitRecord(sources, validation, tuple(rows.tolist()), notes=notes)
+
+
+def _decided(
+    stage: Stage, record: FitRecord, positive: str, recall: float
+) -> tuple[list[Stage], FitRecord]:
+    """With the positive class's threshold in the head's bias, and in the held-out results."""
+    if not record.validation:
+        raise InputError(
+            f"--positive sets its threshold on held-out images, and none of {positive!r} can be "
+            "spared. Give at least two different images of each class."
+        )
+    validation = record.validation.with_decision(positive, recall)
+    assert validation.decision
+    bias = stage.head.bias.copy()
+    bias[validation.classes.index(positive)] += validation.decision.shift / stage.logit_scale
+    stage = replace(stage, head=replace(stage.head, bias=bias))
+    return [stage], replace(record, validation=validation)
+
+
+def _without_teachers(model: Classifier, learnt: np.ndarray, max_mb: float | None) -> Classifier:
+    """The teachers' labels owe something to every labelled image, so no later fold may score one."""
+    images, found, width = model.training_set, model.unlabelled, model.stages[-1].width
+    model.training_set = replace(
+        images,
+        features=images.features[:, :width],
+        views=images.views[..., :width],
+        tuned_on=images.tuned_on | (learnt >= 0).any(),
     )
-    return rows, sharpness, validation
+    model.unlabelled = UnlabelledSet.empty(width)
+    room = max_mb - model.size_mb if max_mb else np.inf
+    model.unlabelled = as_taught(found, learnt, model.names, width, room)
+    return model
 
 
-def _notes(names: tuple[str, ...], training_set: TrainingSet, folds: np.ndarray) -> tuple[str, ...]:
-    untested = [
-        names[label]
-        for label in np.setdiff1d(training_set.labels, training_set.labels[folds != NEVER])
-    ]
-    notes = []
-    if guesses := training_set.guessed.sum():
+def _notes(names: tuple[str, ...], images: TrainingSet, folds: np.ndarray) -> tuple[str, ...]:
+    untested = [names[label] for label in np.setdiff1d(images.labels, images.labels[folds != NEVER])]
+    notes, remedy = [], "Add a second, different image of each."
+    if guesses := images.guessed.sum():
         notes.append(
             f"{guesses} labels are as `fewfit predict` gave them. They are learnt from, but "
             f"never scored. {HOW_TO_CONFIRM}"
         )
+    if images.tuned_on.any():
+        remedy = "Images that tuned or taught the network cannot be held out: add new ones of each."
     if len(untested) == len(names):
-        notes.append("No estimate can be made: that takes two different images of a class.")
+        notes.append(f"No estimate can be made, as no class has an image to spare. {remedy}")
     elif untested:
         shown = ", ".join(untested[:10]) + (" and others" if len(untested) > 10 else "")
-        notes.append(f"The estimate leaves out classes that have no image to spare: {shown}.")
+        notes.append(
+            "There is no estimate for the whole model, as these classes have no image to spare: "
+            f"{shown}. {remedy}"
+        )
     return tuple(notes)

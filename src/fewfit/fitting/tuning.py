@@ -9,11 +9,11 @@ import numpy as np
 from fewfit.classifier.ridge import fit_head
 from fewfit.classifier.training_set import TrainingSet
 from fewfit.errors import InputError
-from fewfit.evaluation.calibration import USUAL_SHARPNESS
+from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE
 from fewfit.features.converting import recompiled
 from fewfit.features.encoder import Encoder
 from fewfit.features.taps import Tap
-from fewfit.fitting.efforts import latency_ms
+from fewfit.fitting.timing import latency_ms
 from fewfit.fitting.embedding import encode_set
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.inputs.imageset import ImageSet
@@ -91,9 +91,9 @@ def _fitted_head(
 ) -> FittedHead:
     """A random head's first gradients would distort the features that are worth keeping."""
     head = fit_head([output], features, labels, groups)
-    sharpness = np.float32(USUAL_SHARPNESS)
+    scale = np.float32(USUAL_LOGIT_SCALE)
     space = head.space
-    return FittedHead(space.centre, space.scale, sharpness * head.weight, sharpness * head.bias)
+    return FittedHead(space.centre, space.scale, scale * head.weight, scale * head.bias)
 
 
 def _closing_seconds(encoders: Sequence[Encoder], images: int, device: str) -> float:

@@ -9,12 +9,14 @@ import numpy as np
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.training_set import TrainingSet, no_views
 from fewfit.errors import InputError, UnreadableImageError
-from fewfit.evaluation.calibration import fit_sharpness, softmax
+from fewfit.evaluation.calibration import fit_logit_scale, softmax
 from fewfit.evaluation.folds import assign_folds
 from fewfit.evaluation.intervals import mean_and_ci95
 from fewfit.features.encoder import Encoder
 from fewfit.fitting.cross_validation import cross_validate
-from fewfit.fitting.efforts import latency_ms
+from fewfit.fitting.timing import latency_ms
+from fewfit.fitting.lesson import Lesson
+from fewfit.features.taps import Tap
 from fewfit.fitting.embedding import EncodedSet, encode_set
 from fewfit.hardware import cores
 from fewfit.images.decode import decode
@@ -33,6 +35,7 @@ _MARGIN = 1.2  # on the time of a round
 
 def with_views(
     encoders: Sequence[Encoder],
+    taps: list[list[Tap]],
     preprocessing: Preprocessing,
     encoded: EncodedSet,
     training_set: TrainingSet,
@@ -48,7 +51,7 @@ def with_views(
     viewed = replace(training_set, views=views)
     if not views.size:
         log.info("The time limit leaves no time for other views of the images.")
-    elif _do_harm(encoders, viewed, seed):
+    elif _do_harm(taps, viewed, seed):
         log.info("Leaving out other views of the images, as they raise the held-out loss.")
         return training_set
     else:
@@ -104,23 +107,24 @@ def _closing_seconds(pictures: int, width: int) -> float:
     return max(_CLOSING_SECONDS, heads)
 
 
-def _do_harm(encoders: Sequence[Encoder], training_set: TrainingSet, seed: int) -> bool:
+def _do_harm(taps: list[list[Tap]], training_set: TrainingSet, seed: int) -> bool:
     """They can where size, position or tilt tells the classes apart.
 
     Only a clear rise in the held-out loss counts, so this choice hardly flatters the estimate.
     """
-    taps = [tap for encoder in encoders for tap in encoder.record.taps]
     folds = assign_folds(training_set.labels, training_set.groups, seed=seed)
-    data = taps, training_set.features, training_set.labels, training_set.groups, folds
-    (rows, plain), (_, viewed) = cross_validate(*data), cross_validate(*data, training_set.views)
-    if not len(rows):
+    plain, viewed = (
+        cross_validate(Lesson.plain(taps, images), folds)[0]
+        for images in (replace(training_set, views=no_views(training_set.features)), training_set)
+    )
+    if not len(labels := training_set.labels[plain.rows]):
         return False
-    labels = training_set.labels[rows]
-    rise, half = mean_and_ci95(_surprise(viewed, labels) - _surprise(plain, labels))
+    rises = _surprise(viewed.scores[0], labels) - _surprise(plain.scores[0], labels)
+    rise, half = mean_and_ci95(rises)
     return rise > half
 
 
 def _surprise(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each image's calibrated cross-entropy, which tells more than its being right or wrong."""
-    sharpness = fit_sharpness(scores, labels, np.ones(len(labels)))
-    return -np.log(softmax(sharpness * scores)[np.arange(len(labels)), labels] + 1e-12)
+    scale = fit_logit_scale(scores, labels, np.ones(len(labels)))
+    return -np.log(softmax(scale * scores)[np.arange(len(labels)), labels] + 1e-12)

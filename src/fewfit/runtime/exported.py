@@ -18,6 +18,7 @@ from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.signature import SIGNATURE_WIDTH, signature
 from fewfit.images.sources import Source, content_hash
 from fewfit.runtime.batching import is_alone, threaded
+from fewfit.runtime.checksum import verify_checksum
 from fewfit.runtime.predictor import Prediction, Predictor, unreadable
 from fewfit.runtime.seen import Seen
 from fewfit.runtime.session import Graph
@@ -47,7 +48,7 @@ class Exported(Predictor):
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._graph = Graph(path.read_bytes(), str(path))
+        self._graph = Graph(data := path.read_bytes(), str(path))
         about = self._graph.session().get_modelmeta()
         if about.producer_name != PRODUCER:
             raise InputError(f"{path} is not a fewfit model. Make one with `fewfit export`.")
@@ -61,6 +62,7 @@ class Exported(Predictor):
             raise _damaged(path) from error
         if is_newer:
             raise InputError(f"{path} was written by a newer fewfit. Upgrade fewfit to open it.")
+        verify_checksum(data, about.custom_metadata_map, path)
         self.names, self.preprocessing = self.metadata.classes, self.metadata.preprocessing
         self.integer_labels = self.metadata.integer_labels
 

@@ -48,11 +48,19 @@ class Predictor(ABC):
     names: tuple[str, ...]
     preprocessing: Preprocessing
     integer_labels: bool = False
+    decision: Any = None  # a model's `Decision`, if it has a positive class
     device: str = "cpu"
 
     @abstractmethod
     def stream(self, sources: Iterable[Source], *, signed: bool = False) -> Iterator[Prediction]:
         """A prediction for each source, in order, in memory that does not grow with them."""
+
+    def label_one(self, source: Source, *, alone: bool = False) -> Prediction:
+        """As `stream` would, on the calling thread, or with all the cores if it is `alone`.
+
+        A model and an export leave nothing of the image on disk.
+        """
+        return next(iter(self.stream([source])))
 
     @abstractmethod
     def seen(self) -> Seen:

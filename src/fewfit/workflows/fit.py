@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -12,9 +12,15 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
 from fewfit.fitting import efforts
-from fewfit.fitting.learning import learn
+from fewfit.fitting.learning import FROZEN, learn
+from fewfit.fitting.timing import latency_ms
+from fewfit.fitting.unlabelled import UnlabelledImages
+from fewfit.fitting.captions import check_described, checked_descriptions
+from fewfit.evaluation.decisions import USUAL_RECALL, check_decision
+from fewfit.extras import require
+from fewfit.images.names import class_name
 from fewfit.hardware import resolve_device
-from fewfit.images.decode import learn_value_range
+from fewfit.images.scaling import learn_scale
 from fewfit.inputs.imageset import ImageSet
 from fewfit.inputs.labelled import LabelledData
 from fewfit.inputs.options import ReadingOptions
@@ -32,6 +38,10 @@ def fit(
     groups: Iterable[Any] | None = None,
     output: str | os.PathLike[str] | None = None,
     test: Any = None,
+    unlabelled: Any = None,
+    describe: Mapping[Any, str] | None = None,
+    positive: Any = None,
+    recall: float | None = None,
     effort: str = "balanced",
     backbone: Any = None,
     tune: str = "auto",
@@ -51,6 +61,9 @@ def fit(
     """Fit a classifier, and estimate its accuracy.
 
     `data` is a folder of classes, a table or a zip; or paths, PIL images or arrays with `labels`.
+    `unlabelled` holds more images of the same kind, in any form that `predict` takes.
+    `describe` gives a class better words than its name.
+    `positive` is a class to catch, and `recall` the share of it.
     `backbone` is a name, a run, a module or a list of them, in place of what `effort` would choose.
     With `output`, the model is saved there and its report beside it.
     With `ray`, a cluster's address, the training images are embedded there.
@@ -71,36 +84,47 @@ def fit(
     else:
         tests = read_data(test, options=options)
         check_overlap(images.classes, images_to_test(tests))
-    test_count = len(images_to_test(tests)) if tests else 0
+    held_out = images_to_test(tests) if tests else None
+    others = UnlabelledImages.find(unlabelled, options, held_out, seed)
+    wishes = class_settings(images.classes, describe, positive, recall)
 
-    where, why = resolve_device(device), ""
+    where, count = resolve_device(device), len(images) + len(held_out or ())
     if backbones:
-        encoders = efforts.named_networks(backbones, limits, where, precision, size)
+        named = efforts.named_networks(backbones, limits, where, precision, size)
+        lineup = efforts.Lineup(named, [len(named)])
     else:
-        count = len(images) + test_count
-        encoders, why = efforts.choose_networks(effort, count, limits, where, precision)
-    chosen = " with ".join(f"{each.name} in {each.record.precision}" for each in encoders)
-    log.info("Using %s on %s%s.", chosen, where, f", as {why}" if why else "")
+        taught = bool(others.sources) and tune in FROZEN
+        lineup = efforts.choose_networks(effort, count, limits, where, precision, taught=taught)
+    encoders = lineup.encoders
+    _say_networks(lineup, where)
+    check_described(describe, [*encoders, *lineup.teachers])
 
-    update = {"value_range": learn_value_range(images.sources), "crop": None}
-    preprocessing = encoders[0].record.spec.preprocessing.model_copy(update=update)
-    if deadline and test_count and effort == "best":
-        deadline -= test_count * efforts.latency_ms(encoders, where) / 1000
+    own = encoders[0].record.spec.preprocessing.model_copy(update={"crop": None})
+    preprocessing = own.with_scale(learn_scale(images.sources, images.labels))
+    if deadline and held_out and (effort == "best" or others.sources):
+        deadline -= len(held_out) * latency_ms(encoders, where) / 1000
     settings = {
         "effort": effort,
         "backbones": [encoder.name for encoder in encoders],
         "precision": [encoder.record.precision for encoder in encoders],
+        "stages": lineup.stages,
+        "weights": lineup.weights,
+        "teachers": [encoder.name for encoder in lineup.teachers],
+        "max_mb": max_mb,
         "size": preprocessing.size,
         "tune": "none" if tune == "auto" else tune,
-        "passed_over": why or None,
+        "passed_over": lineup.why or None,
         "device": where,
         "seed": int(seed),
+        **wishes,
     }
     model = learn(
         encoders,
         preprocessing,
         images,
         settings,
+        unlabelled=others,
+        teachers=lineup.teachers,
         guesses=found.guesses,
         integer_labels=are_integers(labels),
         device=device,
@@ -109,7 +133,7 @@ def fit(
     )
     if max_mb and model.size_mb > max_mb:
         raise InputError(
-            f"With its head the model needs {model.size_mb:.1f} MB, over --max-mb {max_mb:g}. "
+            f"With its head and its images' features the model needs {model.size_mb:.1f} MB, over --max-mb {max_mb:g}. "
             "Raise the limit, or name a smaller --backbone."
         )
     return score_and_save(model, found, tests, folder)
@@ -131,11 +155,33 @@ def score_and_save(
     return model
 
 
+def class_settings(
+    classes: Sequence[str], describe: Mapping[Any, str] | None, positive: Any, recall: float | None
+) -> dict[str, Any]:
+    """What the user asked of single classes, checked before any work."""
+    settings: dict[str, Any] = {"descriptions": checked_descriptions(describe, classes)}
+    if positive is not None:
+        recall = USUAL_RECALL if recall is None else float(recall)
+        settings |= {"positive": class_name(positive), "recall": recall}
+        check_decision(tuple(classes), settings["positive"], recall)
+    elif recall is not None:
+        raise InputError("--recall goes with --positive. Name the class to catch.")
+    return settings
+
+
 def are_integers(labels: Any) -> bool:
     if labels is None:
         return False
     values = labels.tolist() if hasattr(labels, "tolist") else labels
     return all(isinstance(label, Integral) and not isinstance(label, bool) for label in values)
+
+
+def _say_networks(lineup: efforts.Lineup, device: str) -> None:
+    used = " with ".join(f"{each.name} in {each.record.precision}" for each in lineup.encoders)
+    log.info("Using %s on %s%s.", used, device, f", as {lineup.why}" if lineup.why else "")
+    if lineup.teachers:
+        teachers = " and ".join(each.name for each in lineup.teachers)
+        log.info("%s will label the unlabelled images for it, and not be saved.", teachers)
 
 
 def _check_options(effort: str, tune: str, size: int | None, backbones: list[Any]) -> None:
@@ -145,6 +191,8 @@ def _check_options(effort: str, tune: str, size: int | None, backbones: list[Any
     if size is not None and not backbones:
         raise InputError("--size goes with --backbone. Name a network, or leave it out.")
     efforts.check_size(size)
+    if tune not in FROZEN:
+        require("torch", "--tune")
 
 
 def _check_classes(images: ImageSet) -> None:

@@ -37,7 +37,7 @@ def _opened(model: Predictor | str | os.PathLike[str], device: str, *, whole: bo
         from fewfit.runtime.exported import Exported
 
         return Exported(path)
-    from fewfit.classifier.storage import load_classifier
+    from fewfit.classifier.classifier import load_classifier
 
     return load_classifier(path, device, whole=whole)
 

@@ -1,28 +1,38 @@
 """Add images or classes to a fitted model, without the photos that it first learnt from."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.datasets.reading import read_data
 from fewfit.files import locked
 from fewfit.fitting.learning import learn
+from fewfit.errors import InputError
+from fewfit.fitting.captions import check_described
+from fewfit.fitting.unlabelled import UnlabelledImages
+from fewfit.images.scaling import check_same_scale
+from fewfit.inputs.imageset import ImageSet
+from fewfit.inputs.labelled import LabelledData
 from fewfit.images.names import check_spellings
 from fewfit.inputs.options import ReadingOptions
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.evaluate import own_tests
-from fewfit.workflows.fit import are_integers, score_and_save
+from fewfit.workflows.fit import are_integers, class_settings, score_and_save
 from fewfit.workflows.saving import as_classifier, checked_folder
 
 
 def teach(
     model: Predictor | str | os.PathLike[str],
-    data: Any,
+    data: Any = None,
     labels: Iterable[Any] | None = None,
     *,
     groups: Iterable[Any] | None = None,
     output: str | os.PathLike[str] | None = None,
+    unlabelled: Any = None,
+    describe: Mapping[Any, str] | None = None,
+    positive: Any = None,
+    recall: float | None = None,
     seed: int | None = None,
     device: str = "auto",
     label_column: str | None = None,
@@ -39,8 +49,17 @@ def teach(
     with locked(folder := checked_folder(output)):
         old = as_classifier(model, device)
         labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
-        found = read_data(data, labels, groups, options)
-        images = found.to_learn()
+        if data is None and unlabelled is None and positive is None and not describe:
+            raise InputError("There is nothing to teach. Give labelled images, or --unlabelled.")
+        found = LabelledData(ImageSet()) if data is None else read_data(data, labels, groups, options)
+        images = found.train if data is None else found.to_learn()
+        classes = sorted({*old.names, *images.classes})
+        tests = own_tests(found, classes)
+        check_same_scale(old.preprocessing.scale, images.sources)
+        check_described(describe, old.encoders)
+        wishes = class_settings(classes, describe, positive, recall)
+        wishes["descriptions"] = old.settings.get("descriptions", {}) | wishes["descriptions"]
+        settings = old.settings | wishes | ({} if seed is None else {"seed": int(seed)})
         check_spellings(old.names + images.classes, "the model and the new images")
         integers = old.integer_labels and (
             are_integers(labels) or {*images.classes} <= {*old.names}
@@ -49,10 +68,11 @@ def teach(
             old.encoders,
             old.preprocessing,
             images,
-            old.settings if seed is None else {**old.settings, "seed": int(seed)},
+            settings,
             earlier=old,
+            unlabelled=UnlabelledImages.find(unlabelled, options, found.test, settings["seed"]),
             guesses=found.guesses,
             integer_labels=integers,
             device=old.device,
         )
-        return score_and_save(taught, found, own_tests(found, taught.names), folder)
+        return score_and_save(taught, found, tests, folder)

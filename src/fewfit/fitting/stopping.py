@@ -1,0 +1,52 @@
+"""How far each stage's scores can be believed, and so how sure it must be to answer alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fewfit.classifier.stages import Answer, Stage, combined
+from fewfit.evaluation.calibration import fit_logit_scale
+from fewfit.fitting.cross_validation import HeldOut
+
+# With labels alone: the odds against its answer at which the first stage stops, and later ones.
+_FIRST_DOUBT, _LATER_DOUBT = 0.03, 0.2
+# With unlabelled images: the accuracy that each stage may give up, by the later ones' account.
+_ALLOWED_LOSS = 0.004
+_DOUBTS = np.geomspace(0.005, 1, 40)
+_FEWEST_COMPARED = 200  # fewer images cannot show so small a loss
+
+
+def calibrated(
+    stages: Sequence[Stage], labels: np.ndarray, labelled: HeldOut, unlabelled: HeldOut
+) -> list[Stage]:
+    """`labels` are those of the `labelled` rows."""
+    stages, weights = list(stages), np.ones(len(labels))
+    for at, stage in enumerate(stages):
+        if len(labels):
+            stage = replace(stage, logit_scale=fit_logit_scale(labelled.scores[at], labels, weights))
+        usual = _LATER_DOUBT if at else _FIRST_DOUBT
+        stages[at] = replace(stage, doubt=usual if at < len(stages) - 1 else None)
+    if len(unlabelled.rows) >= _FEWEST_COMPARED:
+        for at in reversed(range(len(stages) - 1)):
+            stages[at] = _by_agreement(stages, at, unlabelled, has_labels=bool(len(labels)))
+    return stages
+
+
+def _by_agreement(stages: list[Stage], at: int, unlabelled: HeldOut, has_labels: bool) -> Stage:
+    """The stage with the highest doubt at which it parts from the later ones seldom enough."""
+    stage, scores = stages[at], unlabelled.scores[at]
+    later = combined(unlabelled.answers(stages)[at + 1 :]).probabilities
+    if not has_labels:
+        scale = fit_logit_scale(scores, later.argmax(axis=1), np.ones(len(later)))
+        stage = replace(stage, logit_scale=scale)
+    losses = later.max(axis=1) - later[np.arange(len(later)), scores.argmax(axis=1)]
+    tried = [replace(stage, doubt=float(doubt)) for doubt in _DOUBTS]
+    stops = np.array([each.judge(scores, unlabelled.unfamiliarity[at]).say == 1 for each in tried])
+    return tried[max(0, int((stops @ losses / len(losses) <= _ALLOWED_LOSS).sum()) - 1)]
+
+
+def shares_reached(answers: Sequence[Answer]) -> list[float]:
+    """The share of these images that gets to each stage."""
+    passed = np.cumprod([answer.say < 1 for answer in answers[:-1]], axis=0)
+    return [1.0, *(round(float(each.mean()), 3) for each in passed if len(answers) > 1)]
