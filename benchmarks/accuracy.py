@@ -15,8 +15,8 @@ import numpy as np
 import recipe
 
 import fewfit
-from fewfit.classifier.familiarity import unit
 from fewfit.classifier.joint import joint_probabilities
+from fewfit.classifier.rows import unit
 from fewfit.evaluation.intervals import mean_and_ci95, wilson
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.pipeline import encode

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
-from fewfit.classifier import mix, ridge, solvers, training_set
+from fewfit.classifier import mix, ridge, rows, solvers
 from fewfit.classifier.space import Space
 from fewfit.evaluation.calibration import fit_logit_scale, softmax
 from fewfit.evaluation.folds import NEVER, assign_folds, copy_weights
 from fewfit.evaluation.intervals import cross_validated, wilson
 from fewfit.features.taps import Tap
-from fewfit.fitting import learning
+from fewfit.fitting.cross_validation import held_out_scores
 
 TAPS = [
     Tap(layer=None, pooling="output", prior=1, width=30),
@@ -36,11 +36,12 @@ def fitted(features, labels):
 def test_the_forms_of_the_solution_agree(form, monkeypatch):
     monkeypatch.setattr(solvers, "_LANDMARKS", 10)
     monkeypatch.setattr(solvers, "_TOLERANCE", 1e-5)
-    monkeypatch.setattr(training_set, "_CHUNK", 16)
+    monkeypatch.setattr(rows, "_CHUNK", 16)
     features, labels = clusters([30, 20, 9])
-    rows, weights = np.arange(len(labels)), np.linspace(0.5, 2, len(labels))
+    order, weights = np.arange(len(labels)), np.linspace(0.5, 2, len(labels))
     space, shares = Space.fit(TAPS, features, weights), np.array([0.7, 0.3])
-    regression = solvers.Regression(space, shares, 0.2, features, rows, labels, weights)
+    targets = np.eye(3, dtype=np.float32)[labels]
+    regression = solvers.Regression(space, shares, 0.2, features, order, targets, weights)
     for one, other in zip(regression.by_images(), getattr(regression, form)(), strict=True):
         np.testing.assert_allclose(one, other, atol=2e-3)
 
@@ -81,8 +82,8 @@ def test_learning_from_a_mask_is_learning_from_those_images():
 def test_the_gradient_of_the_mix_is_that_of_its_loss():
     features, labels = clusters([4, 3, 1], spread=2)
     space = Space.fit(TAPS, features, np.ones(8))
-    rows = space.project(features).astype(float)
-    kernels = np.stack([rows[:, part] @ rows[:, part].T for part in space.parts])
+    own = space.project(features).astype(float)
+    kernels = np.stack([own[:, part] @ own[:, part].T for part in space.parts])
     start, point = np.zeros(4), np.array([0.3, -0.4, -1.0, 1.5])
     numeric = approx_fprime(point, lambda x: mix.loss_and_gradient(x, start, kernels, labels)[0])
     analytic = mix.loss_and_gradient(point, start, kernels, labels)[1]
@@ -114,7 +115,7 @@ def test_shuffled_labels_score_at_chance_and_with_even_probabilities():
     for seed in range(5):
         shuffled, groups = np.random.default_rng(seed).permutation(labels), np.arange(80)
         folds = assign_folds(shuffled, groups)
-        _, scores = learning.cross_validate(TAPS, features, shuffled, groups, folds)
+        _, scores = held_out_scores(TAPS, features, shuffled, groups, folds)
         accuracies.append((scores.argmax(axis=1) == shuffled).mean())
         confidences.append(softmax(fit_logit_scale(scores, shuffled, np.ones(80)) * scores).max(1))
     assert np.mean(accuracies) == pytest.approx(0.25, abs=0.08)
@@ -127,8 +128,7 @@ def test_a_held_out_label_cannot_reach_its_own_score():
     folds = assign_folds(labels, groups)
     changed = np.where(folds == 0, (labels + 1) % 3, labels)
     before, after = (
-        learning.cross_validate(TAPS, features, each, groups, folds)[1]
-        for each in (labels, changed)
+        held_out_scores(TAPS, features, each, groups, folds)[1] for each in (labels, changed)
     )
     np.testing.assert_array_equal(before[folds == 0], after[folds == 0])
 

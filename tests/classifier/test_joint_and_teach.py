@@ -68,7 +68,7 @@ def test_a_known_image_takes_its_new_label(tiny_model):
 def test_a_resaved_copy_joins_the_group_of_its_original(
     tiny_model, tmp_path, monkeypatch, degrees, name
 ):
-    monkeypatch.setattr("fewfit.classifier.training_set._CHUNK", 4)
+    monkeypatch.setattr("fewfit.classifier.rows._CHUNK", 4)
     copy = Image.open(tiny_model.record.sources[6]).rotate(degrees, expand=True)
     copy.save(tmp_path / name, quality=95)
     groups = fewfit.teach(tiny_model, [tmp_path / name], ["green"]).training_set.groups

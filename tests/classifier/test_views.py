@@ -6,7 +6,7 @@ import pytest
 import fewfit
 from fewfit.features.taps import OUTPUT
 from fewfit.fitting import views as viewing
-from fewfit.fitting.cross_validation import cross_validate
+from fewfit.fitting.cross_validation import held_out_scores
 from fewfit.images.views import view
 
 
@@ -45,7 +45,7 @@ def test_the_views_of_a_held_out_image_are_held_out_with_it():
     features = random.normal(size=(60, 200)).astype(np.float16)
     taps, images = [OUTPUT.model_copy(update={"width": 200})], np.arange(60)
     views = np.stack([features, features], axis=1)
-    rows, scores = cross_validate(taps, features, labels, images, images % 5, views)
+    rows, scores = held_out_scores(taps, features, labels, images, images % 5, views)
     assert (scores.argmax(axis=1) == labels[rows]).mean() < 0.55
 
 

@@ -191,11 +191,11 @@ def test_a_narrow_16_bit_range_is_learnt_and_kept_for_prediction():
 @pytest.mark.parametrize(
     ("effort", "images", "limits", "expected"),
     [
-        ("balanced", 50, {}, [efforts.BASE, efforts.MOBILE]),
+        ("balanced", 50, {}, [efforts.MOBILE, efforts.CAPTIONED, efforts.BASE]),
         ("balanced", 50, {"max_mb": 40}, [efforts.SMALL]),
         ("balanced", 10**7, {}, [efforts.MOBILE]),
         ("fast", 50, {}, [efforts.MOBILE]),
-        ("best", 50, {}, [efforts.BASE, efforts.MOBILE, efforts.SUPERVISED]),
+        ("best", 50, {}, [efforts.MOBILE, efforts.CAPTIONED, efforts.BASE]),
         ("best", 50, {"seconds": 0.001}, [efforts.MOBILE]),
     ],
 )

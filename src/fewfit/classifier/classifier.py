@@ -14,21 +14,16 @@ import numpy as np
 
 from fewfit.classifier.ridge import RidgeHead
 from fewfit.classifier.stages import Stage, combined
-from fewfit.classifier.training_set import TrainingSet, UnlabelledSet
+from fewfit.classifier.storage import ModelContents, folder_mb, read_model, write_model
 from fewfit.errors import UnreadableImageError
-from fewfit.evaluation.decisions import Decision
 from fewfit.evaluation.held_out import Evaluation
-from fewfit.evaluation.intervals import Estimate
-from fewfit.features.encoder import Encoder
 from fewfit.features.pipeline import encode
 from fewfit.hardware import one_blas_thread, resolve_device
 from fewfit.images.decode import decode
-from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.sources import Source
 from fewfit.inputs.imageset import Skipped
 from fewfit.runtime.predictor import Prediction, Predictor, unreadable
 from fewfit.runtime.seen import Seen
-from fewfit.classifier.storage import ModelContents, folder_mb, read_model, write_model
 
 _TORCH_TURN = threading.Lock()  # torch spreads one call over all the cores
 

@@ -24,7 +24,12 @@ class Familiarity:
 
     @classmethod
     def fit(
-        cls, head: RidgeHead, features: np.ndarray, labels: np.ndarray, groups: np.ndarray, rows: np.ndarray
+        cls,
+        head: RidgeHead,
+        features: np.ndarray,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        rows: np.ndarray,
     ) -> "Familiarity":
         """The threshold lies a margin below the nearest neighbours of the loneliest `rows`."""
         rows = rows[distinct(labels[rows], groups[rows])]

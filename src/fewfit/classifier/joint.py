@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier
-from fewfit.classifier.familiarity import spread_over_classes, unit
+from fewfit.classifier.rows import spread_over_classes, unit
 from fewfit.errors import InputError
 from fewfit.evaluation.calibration import softmax
 from fewfit.images.sources import Source

@@ -5,9 +5,9 @@ import numpy as np
 from fewfit.classifier.names import CaptionedTap
 from fewfit.classifier.rows import EPSILON
 from fewfit.classifier.space import Space
-from fewfit.features.taps import Tap
 from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE, softmax
 from fewfit.evaluation.folds import balance, distinct
+from fewfit.features.taps import Tap
 from fewfit.hardware import one_blas_thread
 
 _RIDGE = 0.1  # on the development tasks, 0.01 to 0.3 do alike

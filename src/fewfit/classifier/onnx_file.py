@@ -28,7 +28,9 @@ def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
         body = graph.inner()
         one = _add_stages(body, model.stages, networks, "one", [])
         proto = body.proto([_value("one", TensorProto.UINT8, 1, size, size, 3)], one, 1, classes)
-        scan = graph.ops("Scan", 2, graph.op("Unsqueeze", INPUT, [1]), body=proto, num_scan_inputs=1)
+        scan = graph.ops(
+            "Scan", 2, graph.op("Unsqueeze", INPUT, [1]), body=proto, num_scan_inputs=1
+        )
         outputs = [graph.op("Squeeze", each, [1]) for each in scan]
     names = ["probabilities", "unfamiliarity"]
     for output, name in zip(outputs, names, strict=True):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewfit.classifier.mix import OFFSET
-from fewfit.classifier.space import Space
 from fewfit.classifier.rows import chunks
+from fewfit.classifier.space import Space
 from fewfit.progress import log
 
 # A closed form takes the square of its equations in memory, and their cube in time.

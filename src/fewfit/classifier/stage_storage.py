@@ -40,7 +40,7 @@ def stage_record(stage: Stage) -> StageRecord:
 
 
 def stage_tensors(stages: Sequence[Stage]) -> dict[str, np.ndarray]:
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for number, stage in enumerate(stages):
         head = stage.head
         own = {

@@ -8,6 +8,7 @@ import numpy as np
 from fewfit.classifier.training_set import short_name
 from fewfit.errors import InputError
 from fewfit.evaluation import likeness
+from fewfit.evaluation.decisions import Decision
 from fewfit.evaluation.guesses import HOW_TO_CONFIRM, is_guess
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.images.sources import source_name
@@ -30,6 +31,7 @@ class Answers:
     signatures: np.ndarray
     skipped: tuple[Skipped, ...]
     guesses: int  # how many were left out for that
+    decision: Decision | None
 
     @classmethod
     def of(cls, model: Predictor, images: ImageSet, found: LabelledData) -> "Answers":
@@ -66,6 +68,7 @@ class Answers:
             np.array(signatures),
             tuple(skipped),
             guesses,
+            model.decision,
         )
 
     def apart_from(self, seen: Seen) -> Evaluation | None:
@@ -108,6 +111,7 @@ class Answers:
         ]
         return Evaluation(
             protocol="test",
+            decision=self.decision,
             classes=self.classes + new,
             labels=labels[once],
             probabilities=self.probabilities[rows[once]],

@@ -1,7 +1,7 @@
 """What a model remembers of its training images, so that it can be taught more without them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
@@ -61,7 +61,7 @@ class UnlabelledSet:
         )
 
     def subset(self, rows: np.ndarray) -> "UnlabelledSet":
-        hashes, taught = (tuple(each[row] for row in rows) for each in (self.hashes, self.taught))
+        hashes, taught = tuple(self.hashes[i] for i in rows), tuple(self.taught[i] for i in rows)
         return UnlabelledSet(self.features[rows], self.signatures[rows], hashes, taught)
 
 

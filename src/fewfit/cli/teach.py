@@ -16,7 +16,9 @@ def register(app: typer.Typer) -> None:
 
 def teach(
     model: Annotated[Path, typer.Argument(help="The model's folder.")],
-    data: Annotated[Path | None, typer.Argument(help="More labelled images, of any classes.")] = None,
+    data: Annotated[
+        Path | None, typer.Argument(help="More labelled images, of any classes.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Save here, and leave MODEL as it is.")
     ] = None,
@@ -36,5 +38,19 @@ def teach(
     from fewfit.cli.wording import show_fit
     from fewfit.workflows.teach import teach
 
-    taught = teach(model, data, output=output or model, unlabelled=unlabelled or None, describe=descriptions(describe), positive=positive, recall=recall, label_column=label_column, path_column=path_column, group_column=group_column, encoding=encoding, seed=seed, device=device)
+    taught = teach(
+        model,
+        data,
+        output=output or model,
+        unlabelled=unlabelled or None,
+        describe=descriptions(describe),
+        positive=positive,
+        recall=recall,
+        label_column=label_column,
+        path_column=path_column,
+        group_column=group_column,
+        encoding=encoding,
+        seed=seed,
+        device=device,
+    )
     show_fit(taught, output or model, as_json)

@@ -9,6 +9,7 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.cli.shared import show
 from fewfit.evaluation.class_results import ClassResult
 from fewfit.evaluation.held_out import Evaluation
+from fewfit.fitting.timing import images_a_second
 from fewfit.progress import log
 from fewfit.report.summary import summarise
 from fewfit.report.words import particulars, scope
@@ -19,8 +20,10 @@ _MOST_LINES = 10
 
 def show_fit(model: Classifier, output: Path, as_json: bool) -> None:
     summary = {**summarise(model), "model": output, "report": report_path(output)}
+    summary["images_a_second"] = float(f"{images_a_second(model):.2g}")
     held_out, test = checks.validation(model), model.record.test if model.record else None
-    lines = [f"Learnt {len(model.names)} classes from {summary['images']} images."]
+    more = f", and {summary['unlabelled']} with no label" if summary["unlabelled"] else ""
+    lines = [f"Learnt {len(model.names)} classes from {summary['images']} images{more}."]
     if held_out:
         partly = f" on {scope(held_out)}" if held_out.untested else ""
         lines.append(f"Estimated accuracy: {held_out.estimate}, by cross-validation{partly}.")
@@ -32,8 +35,10 @@ def show_fit(model: Classifier, output: Path, as_json: bool) -> None:
     if test:
         tested = summary["test"]
         lines += _labels_to_check(tested["suspects"], tested["conflicts"], " in the test set")
-    folder_mb = sum(path.stat().st_size for path in output.rglob("*")) / 1e6
-    lines.append(f"Saved {output} ({folder_mb:.0f} MB) and {summary['report']}")
+    # With one image a class, nothing shows how many will stop early.
+    about = "about" if model.settings.get("reached") or len(model.stages) == 1 else "at least"
+    lines.append(f"Expect it to label {about} {summary['images_a_second']:g} images a second here.")
+    lines.append(f"Saved {output} ({summary['size_mb']:.0f} MB) and {summary['report']}")
     warn_of_skipped(summary["skipped"] + (summary["test"]["skipped"] if test else []))
     show(as_json, summary, "\n".join(lines))
 

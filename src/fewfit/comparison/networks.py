@@ -12,7 +12,7 @@ from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE
 from fewfit.comparison.trial import Record
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.encoder import Encoder
-from fewfit.fitting.efforts import latency_ms
+from fewfit.fitting.timing import latency_ms
 
 if TYPE_CHECKING:
     from fewfit.backbones.backbone import Backbone

@@ -8,13 +8,15 @@ from fewfit.comparison.peak_memory import PeakMemory
 from fewfit.comparison.task import Task
 from fewfit.comparison.trial import Measurement, TrialResult, TrialSettings, by_picture
 from fewfit.errors import InputError
-from fewfit.fitting.cross_validation import cross_validate
+from fewfit.fitting.cross_validation import held_out_scores
 from fewfit.fitting.embedding import encode_set
+from fewfit.fitting.lesson import weighted_taps
 
 
 def probe(task: Task, network: Candidate, settings: TrialSettings) -> TrialResult:
     encoder = network.encoder(settings.size)
-    taps, preprocessing = encoder.record.taps, task.preprocessing(encoder.record.spec.preprocessing)
+    (taps,) = weighted_taps([encoder])
+    preprocessing = task.preprocessing(encoder.record.spec.preprocessing)
     with PeakMemory(settings.device) as memory:
         encoder.engine(settings.device)
         began = time.perf_counter()
@@ -23,7 +25,7 @@ def probe(task: Task, network: Candidate, settings: TrialSettings) -> TrialResul
         if encoded.hashes != tuple(task.hashes):
             raise InputError(f"Images of {task.name} changed during the comparison. Run it again.")
         data = encoded.features, task.labels, task.groups
-        rows, scores = cross_validate(taps, *data, task.folds)
+        rows, scores = held_out_scores(taps, *data, task.folds)
         began = time.perf_counter()
         head = fit_head(taps, *data)
         seconds += time.perf_counter() - began

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from fewfit.backbones.catalogue import SIGLIP
 from fewfit.classifier.names import caption
 from fewfit.errors import InputError, WeightsUnavailableError
-from fewfit.features.text import embed_texts, reads_texts
 from fewfit.features.encoder import Encoder
-from fewfit.backbones.catalogue import SIGLIP
+from fewfit.features.text import embed_texts, reads_texts
 from fewfit.images.names import class_name
 from fewfit.progress import log
 
 
-def checked_descriptions(describe: Mapping[Any, str] | None, names: Sequence[str]) -> dict[str, str]:
+def checked_descriptions(
+    describe: Mapping[Any, str] | None, names: Sequence[str]
+) -> dict[str, str]:
     descriptions = {class_name(name): text for name, text in (describe or {}).items()}
     for name, text in descriptions.items():
         if name not in names:
@@ -35,7 +37,7 @@ def check_described(describe: Mapping[Any, str] | None, encoders: Sequence[Encod
 def embed_captions(
     names: Sequence[str], descriptions: Mapping[str, str], known: Mapping[str, np.ndarray]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """[classes, width], and the same by their words. A model that has some can be taught offline."""
+    """[classes, width], and the same by their words. With some `known`, it works offline."""
     words = [descriptions.get(name) or caption(name) for name in names]
     captions = {each: known[each] for each in words if each in known}
     try:

@@ -7,8 +7,10 @@ import numpy as np
 
 from fewfit.classifier.rows import chunks
 from fewfit.classifier.stages import Answer, Stage
+from fewfit.classifier.training_set import no_views
 from fewfit.evaluation.folds import NEVER
-from fewfit.fitting.lesson import Lesson
+from fewfit.features.taps import Tap
+from fewfit.fitting.lesson import LabelledFeatures, Lesson
 from fewfit.progress import progress
 
 # Once this many are held out, further folds would narrow the interval by little.
@@ -65,3 +67,20 @@ def cross_validate(lesson: Lesson, folds: np.ndarray) -> tuple[HeldOut, HeldOut]
         for side, (_, dealt) in enumerate(sides)
     )
     return labelled, unlabelled
+
+
+def held_out_scores(
+    taps: Sequence[Tap],
+    features: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    folds: np.ndarray,
+    views: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that were held out, and their scores from one head with no names or other images."""
+    views, none = no_views(features) if views is None else views, np.empty(0, np.int64)
+    images = LabelledFeatures(features, views, labels, groups, groups)
+    held, _ = cross_validate(
+        Lesson([list(taps)], [1], images, None, features[:0], none, none), folds
+    )
+    return held.rows, held.scores[0]

@@ -115,7 +115,9 @@ def _names(networks: Sequence[Network | Encoder]) -> str:
 
 def _seconds(network: Network, images: int, device: str) -> float:
     gain = 3 if network.int8 and has_int8_dot() else 1
-    return images * network.core_seconds / (gain * cores() if device == "cpu" else _ACCELERATOR_CORES)
+    return (
+        images * network.core_seconds / (gain * cores() if device == "cpu" else _ACCELERATOR_CORES)
+    )
 
 
 def _past_limits(encoders: Sequence[Encoder], images: int, limits: Limits, device: str) -> str:

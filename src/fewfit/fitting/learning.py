@@ -64,7 +64,7 @@ def learn(
     )
     if positive := settings.get("positive"):
         check_decision(names, positive, settings["recall"])
-    texts, captions = None, {}
+    texts, captions = None, dict[str, np.ndarray]()
     if any(map(reads_texts, networks)):
         described = settings.get("descriptions", {})
         texts, captions = embed_captions(names, described, earlier.captions if earlier else {})
@@ -72,11 +72,18 @@ def learn(
         from fewfit.fitting.tuning import tune_networks
 
         networks, labelled = tune_networks(
-            settings["tune"], networks, preprocessing, encoded.images, labelled, deadline, seed, where
+            settings["tune"],
+            networks,
+            preprocessing,
+            encoded.images,
+            labelled,
+            deadline,
+            seed,
+            where,
         )
     elif not earlier and settings["effort"] == "best":
         labelled = with_views(
-            networks, taps, preprocessing, encoded, labelled, deadline, seed, where, ray
+            networks, all_taps, preprocessing, encoded, labelled, deadline, seed, where, ray
         )
 
     found, skipped, embedded = unlabelled.embed(networks, preprocessing, where, deadline, ray)
@@ -158,7 +165,7 @@ def _decided(
 
 
 def _without_teachers(model: Classifier, learnt: np.ndarray, max_mb: float | None) -> Classifier:
-    """The teachers' labels owe something to every labelled image, so no later fold may score one."""
+    """The teachers' labels owe something to every labelled image, so `teach` may score none."""
     images, found, width = model.training_set, model.unlabelled, model.stages[-1].width
     model.training_set = replace(
         images,
@@ -173,7 +180,9 @@ def _without_teachers(model: Classifier, learnt: np.ndarray, max_mb: float | Non
 
 
 def _notes(names: tuple[str, ...], images: TrainingSet, folds: np.ndarray) -> tuple[str, ...]:
-    untested = [names[label] for label in np.setdiff1d(images.labels, images.labels[folds != NEVER])]
+    untested = [
+        names[label] for label in np.setdiff1d(images.labels, images.labels[folds != NEVER])
+    ]
     notes, remedy = [], "Add a second, different image of each."
     if guesses := images.guessed.sum():
         notes.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,23 +36,27 @@ def weighted_taps(
     ]
 
 
+class LabelledFeatures(NamedTuple):
+    """As much of a `TrainingSet` as a head reads."""
+
+    features: np.ndarray
+    views: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    pictures: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Lesson:
     """All that stages learn from. Networks that no stage reads only label the unlabelled images."""
 
     taps: list[list[Tap]]  # of each network
     stages: Sequence[int]  # how many of the networks each reads
-    images: TrainingSet
+    images: TrainingSet | LabelledFeatures
     texts: np.ndarray | None  # [classes, width], the embeddings of the classes' words
     unlabelled: np.ndarray  # float16 [images, width]
     taught: np.ndarray  # the class that networks which are gone gave each, or -1
     ties: np.ndarray  # the labelled group that each is related to, or -1
-
-    @classmethod
-    def plain(cls, taps: list[list[Tap]], images: TrainingSet) -> "Lesson":
-        """One stage, from labelled images alone."""
-        none = np.empty(0, np.int64)
-        return cls(taps, [len(taps)], images, None, images.features[:0], none, none)
 
     def taps_of(self, networks: int) -> list[Tap]:
         return [tap for taps in self.taps[:networks] for tap in taps]
@@ -64,9 +69,9 @@ class Lesson:
         Also the class that each unlabelled image was learnt as, or -1.
         """
         images = self.images
-        labelled = np.ones(len(images), bool) if labelled is None else labelled
-        usable = ~np.isin(self.ties, images.groups[~labelled])
-        usable = np.flatnonzero(usable if unlabelled is None else usable & unlabelled)
+        labelled = np.ones(len(images.labels), bool) if labelled is None else labelled
+        untied = ~np.isin(self.ties, images.groups[~labelled])
+        usable = np.flatnonzero(untied if unlabelled is None else untied & unlabelled)
         rows, guesses = self._self_labelled(labelled, usable)
         stages = []
         for networks in self.stages:

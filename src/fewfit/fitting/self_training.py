@@ -1,12 +1,10 @@
-"""Labelling the unlabelled images, the surest first, with a head that learns from its own labels."""
+"""Labelling the unlabelled images with a head that learns from its own labels."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from fewfit.classifier.mix import OFFSET
 from fewfit.classifier.ridge import fit_head
-from fewfit.classifier.rows import spread_over_classes
 from fewfit.features.taps import Tap
 
 

@@ -24,7 +24,9 @@ def calibrated(
     stages, weights = list(stages), np.ones(len(labels))
     for at, stage in enumerate(stages):
         if len(labels):
-            stage = replace(stage, logit_scale=fit_logit_scale(labelled.scores[at], labels, weights))
+            stage = replace(
+                stage, logit_scale=fit_logit_scale(labelled.scores[at], labels, weights)
+            )
         usual = _LATER_DOUBT if at else _FIRST_DOUBT
         stages[at] = replace(stage, doubt=usual if at < len(stages) - 1 else None)
     if len(unlabelled.rows) >= _FEWEST_COMPARED:

@@ -13,8 +13,8 @@ from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE
 from fewfit.features.converting import recompiled
 from fewfit.features.encoder import Encoder
 from fewfit.features.taps import Tap
-from fewfit.fitting.timing import latency_ms
 from fewfit.fitting.embedding import encode_set
+from fewfit.fitting.timing import latency_ms
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.inputs.imageset import ImageSet
 from fewfit.progress import log

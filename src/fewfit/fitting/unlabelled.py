@@ -69,7 +69,9 @@ class UnlabelledImages:
         if not sources:
             return UnlabelledSet.empty(sum(each.width for each in encoders)), self.skipped, 0
         images = ImageSet(sources, ("",) * len(sources), (None,) * len(sources))
-        new = encode_set(encoders, preprocessing, images, device, ray, "Embedding unlabelled images")
+        new = encode_set(
+            encoders, preprocessing, images, device, ray, "Embedding unlabelled images"
+        )
         if not new.hashes:
             first = new.skipped[0]
             raise InputError(
@@ -132,7 +134,9 @@ def as_taught(
     taught = tuple(None if label < 0 else names[label] for label in learnt)
     kept = replace(found, features=found.features[:, :width], taught=taught)
     # Those with no label come last. They are kept so that no later test can count them.
-    rows = np.argsort(learnt < 0, kind="stable")[: int(min(len(found), max(0, most_mb) * 1e6 / each))]
+    rows = np.argsort(learnt < 0, kind="stable")[
+        : int(min(len(found), max(0, most_mb) * 1e6 / each))
+    ]
     return kept.subset(rows)
 
 

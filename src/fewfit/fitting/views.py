@@ -13,11 +13,10 @@ from fewfit.evaluation.calibration import fit_logit_scale, softmax
 from fewfit.evaluation.folds import assign_folds
 from fewfit.evaluation.intervals import mean_and_ci95
 from fewfit.features.encoder import Encoder
-from fewfit.fitting.cross_validation import cross_validate
-from fewfit.fitting.timing import latency_ms
-from fewfit.fitting.lesson import Lesson
 from fewfit.features.taps import Tap
+from fewfit.fitting.cross_validation import held_out_scores
 from fewfit.fitting.embedding import EncodedSet, encode_set
+from fewfit.fitting.timing import latency_ms
 from fewfit.hardware import cores
 from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
@@ -35,7 +34,7 @@ _MARGIN = 1.2  # on the time of a round
 
 def with_views(
     encoders: Sequence[Encoder],
-    taps: list[list[Tap]],
+    taps: Sequence[Tap],
     preprocessing: Preprocessing,
     encoded: EncodedSet,
     training_set: TrainingSet,
@@ -107,20 +106,17 @@ def _closing_seconds(pictures: int, width: int) -> float:
     return max(_CLOSING_SECONDS, heads)
 
 
-def _do_harm(taps: list[list[Tap]], training_set: TrainingSet, seed: int) -> bool:
+def _do_harm(taps: Sequence[Tap], training_set: TrainingSet, seed: int) -> bool:
     """They can where size, position or tilt tells the classes apart.
 
     Only a clear rise in the held-out loss counts, so this choice hardly flatters the estimate.
     """
     folds = assign_folds(training_set.labels, training_set.groups, seed=seed)
-    plain, viewed = (
-        cross_validate(Lesson.plain(taps, images), folds)[0]
-        for images in (replace(training_set, views=no_views(training_set.features)), training_set)
-    )
-    if not len(labels := training_set.labels[plain.rows]):
+    data = taps, training_set.features, training_set.labels, training_set.groups, folds
+    (rows, plain), (_, viewed) = held_out_scores(*data), held_out_scores(*data, training_set.views)
+    if not len(labels := training_set.labels[rows]):
         return False
-    rises = _surprise(viewed.scores[0], labels) - _surprise(plain.scores[0], labels)
-    rise, half = mean_and_ci95(rises)
+    rise, half = mean_and_ci95(_surprise(viewed, labels) - _surprise(plain, labels))
     return rise > half
 
 

@@ -20,6 +20,7 @@ def summarise(model: Classifier) -> dict[str, Any]:
         "test": record.test.summary() if record.test else None,
         "classes": model.classes,
         "images": len(model.training_set),
+        "unlabelled": len(model.unlabelled),
         "embedded": record.embedded,
         "skipped": [asdict(skipped) for skipped in record.skipped],
         "tables": list(record.tables),
@@ -42,4 +43,5 @@ def fit_notes(model: Classifier) -> list[str]:
 def _head_settings(model: Classifier) -> dict[str, Any]:
     taps = zip(model.head.space.taps, model.head.mix.round(3).tolist(), strict=True)
     mix = [{"part": str(tap), "weight": weight} for tap, weight in taps]
-    return {"ridge": model.head.ridge, "mix": mix}
+    names = round(model.head.names.trust, 2) if model.head.names else None
+    return {"ridge": model.head.ridge, "mix": mix, "trust_in_names": names}

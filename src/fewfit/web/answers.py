@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from fewfit.classifier.classifier import Classifier
@@ -80,7 +79,7 @@ def neighbours(
     """For readable images. An exported file has no training images to compare with."""
     if not (isinstance(model, Classifier) and predictions):
         return [[] for _ in predictions]
-    training_set, features = model.training_set, np.array([each.features for each in predictions])
+    training_set, features = model.training_set, [each.features for each in predictions]
     return [
         [
             Neighbour(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewfit.classifier.ridge import RidgeHead
-from fewfit.evaluation.calibration import USUAL_SHARPNESS, softmax
+from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE, softmax
 
 PAGE_SIZE = 12  # images that the page shows at a time
 _MOST_CANDIDATES, _MOST_LABELLED, _CHUNK = 600, 1000, 1024
@@ -34,5 +34,5 @@ def suggest(head: RidgeHead, unlabelled: np.ndarray, labelled: np.ndarray, count
 
 def _doubt(head: RidgeHead, features: np.ndarray) -> np.ndarray:
     """1 where the best two classes tie, and 0 where one is certain."""
-    probabilities = np.sort(softmax(USUAL_SHARPNESS * head.scores(features)), axis=1)
+    probabilities = np.sort(softmax(USUAL_LOGIT_SCALE * head.scores(features)), axis=1)
     return 1 - (probabilities[:, -1] - probabilities[:, -2])

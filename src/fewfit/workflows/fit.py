@@ -11,15 +11,15 @@ from typing import Any
 from fewfit.classifier.classifier import Classifier
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
+from fewfit.evaluation.decisions import USUAL_RECALL, check_decision
+from fewfit.extras import require
 from fewfit.fitting import efforts
+from fewfit.fitting.captions import check_described, checked_descriptions
 from fewfit.fitting.learning import FROZEN, learn
 from fewfit.fitting.timing import latency_ms
 from fewfit.fitting.unlabelled import UnlabelledImages
-from fewfit.fitting.captions import check_described, checked_descriptions
-from fewfit.evaluation.decisions import USUAL_RECALL, check_decision
-from fewfit.extras import require
-from fewfit.images.names import class_name
 from fewfit.hardware import resolve_device
+from fewfit.images.names import class_name
 from fewfit.images.scaling import learn_scale
 from fewfit.inputs.imageset import ImageSet
 from fewfit.inputs.labelled import LabelledData
@@ -133,8 +133,8 @@ def fit(
     )
     if max_mb and model.size_mb > max_mb:
         raise InputError(
-            f"With its head and its images' features the model needs {model.size_mb:.1f} MB, over --max-mb {max_mb:g}. "
-            "Raise the limit, or name a smaller --backbone."
+            f"With its head and its images' features the model needs {model.size_mb:.1f} MB, "
+            f"over --max-mb {max_mb:g}. Raise the limit, or name a smaller --backbone."
         )
     return score_and_save(model, found, tests, folder)
 

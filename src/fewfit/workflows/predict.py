@@ -137,7 +137,7 @@ def consume(
 
 
 def _open(model: Predictor | str | os.PathLike[str], joint: bool | str, device: str) -> Predictor:
-    return as_classifier(model, device) if joint else as_predictor(model, device)
+    return as_classifier(model, device).in_full() if joint else as_predictor(model, device)
 
 
 def _stream(model: Predictor, sources: Iterator[Source], joint: bool | str) -> Iterator[Prediction]:

@@ -6,15 +6,15 @@ from typing import Any
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.datasets.reading import read_data
-from fewfit.files import locked
-from fewfit.fitting.learning import learn
 from fewfit.errors import InputError
+from fewfit.files import locked
 from fewfit.fitting.captions import check_described
+from fewfit.fitting.learning import learn
 from fewfit.fitting.unlabelled import UnlabelledImages
+from fewfit.images.names import check_spellings
 from fewfit.images.scaling import check_same_scale
 from fewfit.inputs.imageset import ImageSet
 from fewfit.inputs.labelled import LabelledData
-from fewfit.images.names import check_spellings
 from fewfit.inputs.options import ReadingOptions
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.evaluate import own_tests
@@ -51,7 +51,9 @@ def teach(
         labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
         if data is None and unlabelled is None and positive is None and not describe:
             raise InputError("There is nothing to teach. Give labelled images, or --unlabelled.")
-        found = LabelledData(ImageSet()) if data is None else read_data(data, labels, groups, options)
+        found = (
+            LabelledData(ImageSet()) if data is None else read_data(data, labels, groups, options)
+        )
         images = found.train if data is None else found.to_learn()
         classes = sorted({*old.names, *images.classes})
         tests = own_tests(found, classes)
