@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -76,3 +78,20 @@ def test_any_class_can_be_mapped(patch_model):
         assert found.prediction.label == patch_model.predict([both])[0]
     with pytest.raises(fewfit.InputError, match="one of: blue, red"):
         explain(patch_model, [both], label="Red")
+
+
+@pytest.mark.parametrize(("doubt", "networks"), [(1e9, 1), (1e-30, 2)])
+def test_only_the_networks_that_answered_are_mapped(
+    tiny_encoder, tiny_transformer, doubt, networks
+):
+    images = [patched(colour, seed % 4, 1, seed) for colour in (RED, BLUE) for seed in range(6)]
+    first, model = (
+        fewfit.fit(images, ["red"] * 6 + ["blue"] * 6, backbone=each, device="cpu")
+        for each in (tiny_transformer, [tiny_transformer, tiny_encoder])
+    )
+    model.stages = (replace(first.stages[0], doubt=doubt, logit_scale=1.0), model.stages[-1])
+    (found,), (expected,) = explain(model, images[:1], device="cpu"), model.label(images[:1])
+    head, features = model.stages[networks - 1].head, found.prediction.features
+    assert len(features) == len(head.weight)
+    assert found.prediction.confidence == pytest.approx(expected.confidence, abs=1e-3)
+    assert found.evidence.sum() + head.bias[1] == pytest.approx(head.scores(features)[1], abs=1e-4)

@@ -3,9 +3,10 @@
 import json
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -38,7 +39,8 @@ class Explanation:
     """An unreadable image has no evidence and no picture."""
 
     prediction: Prediction
-    # float32 [16, 16] over the whole image. With the head's bias, it sums to the class's score.
+    # float32 [16, 16] over the whole image. With the head's bias, it sums to the class's score
+    # in the stage that answered.
     evidence: np.ndarray | None = field(default=None, repr=False)
     picture: Image.Image | None = field(default=None, repr=False)  # the image beside its map
     label: str | None = None  # the class that is mapped
@@ -60,7 +62,8 @@ def explain(
     if name is not None and name not in classifier.names:
         known = ", ".join(classifier.names)
         raise InputError(f"The model has no class {name!r}. Give one of: {known}.")
-    mappers = [_mapper(encoder, device) for encoder in classifier.encoders]
+    mappers = [_LazyMapper(encoder, device) for encoder in classifier.encoders]
+    mappers[0].opened()  # so that a network with no maps is an error now
 
     def explanations() -> Iterator[Explanation]:
         with one_blas_thread():
@@ -92,6 +95,17 @@ def write_explanations(
     return rows
 
 
+class _LazyMapper:
+    """A later network takes seconds to open, and an easy image stops before it."""
+
+    def __init__(self, encoder: Encoder, device: str) -> None:
+        self._open, self._lock = cache(partial(_mapper, encoder, device)), threading.Lock()
+
+    def opened(self) -> Mapper:
+        with self._lock:
+            return self._open()
+
+
 def _mapper(encoder: Encoder, device: str) -> Mapper:
     if mapper := GraphMapper.of(encoder):
         return mapper
@@ -107,19 +121,24 @@ def _mapper(encoder: Encoder, device: str) -> Mapper:
 
 
 def _explain(
-    model: Classifier, mappers: list[Mapper], label: str | None, source: Source
+    model: Classifier, mappers: list[_LazyMapper], label: str | None, source: Source
 ) -> Explanation:
     try:
         pixels = decode(source, model.preprocessing)
         photo = thumbnail(source, _LONGEST, model.preprocessing.value_range)
     except UnreadableImageError as error:
         return Explanation(unreadable(source, error))
-    readings = [mapper.read(pixels) for mapper in mappers]
-    features = np.concatenate([reading.features for reading in readings])
-    prediction = model.from_features(source, features)
+    readings, features = [], np.empty(0, np.float32)
+    for mapper in mappers:
+        if not model.stops_at(features):
+            readings.append(mapper.opened().read(pixels))
+            features = np.concatenate([features, readings[-1].features])
+    prediction, stage = model.from_features(source, features), model.stage_reading(features)
     label = label or prediction.label
-    direction = model.head.direction(features, model.names.index(label))
-    evidence = np.full((SIDE, SIDE), direction @ (features - model.head.space.centre) / SIDE**2)
+    assert stage and label
+    head, number = stage.head, model.names.index(label)
+    direction = head.direction(features, number)
+    evidence = np.full((SIDE, SIDE), (head.scores(features) - head.bias)[number] / SIDE**2)
     ends = np.cumsum([len(reading.features) for reading in readings])
     for reading, part in zip(readings, np.split(direction, ends), strict=False):
         evidence += reading.evidence(part)
