@@ -15,7 +15,7 @@ from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE
 from fewfit.features.encoder import Encoder
 from fewfit.features.taps import Tap
 from fewfit.features.text import reads_texts
-from fewfit.fitting.self_training import self_label
+from fewfit.fitting.self_labelling import self_label
 
 _LATER_NETWORKS = 0.4  # what each counts for beside the first; chosen on the development tasks
 

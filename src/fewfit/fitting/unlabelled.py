@@ -23,7 +23,7 @@ from fewfit.inputs.imageset import ImageSet, Skipped
 from fewfit.inputs.options import ReadingOptions
 from fewfit.progress import log
 
-MOST_IMAGES = 3000  # self-labelling takes the cube of their number
+MOST_IMAGES = 3000  # each costs the large networks most of a second, and the model 60 kB
 _TIME_SHARE = 0.7  # of what a time limit leaves; the rest is for the folds and for saving
 
 
