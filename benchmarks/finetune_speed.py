@@ -24,7 +24,8 @@ from torchvision import transforms
 
 from fewfit.comparison.finetune import finetune, forget
 from fewfit.comparison.networks import Candidate, as_networks
-from fewfit.comparison.task import TEST, TRAIN, VALIDATION, Task, finetune_task, limited
+from fewfit.comparison.reading import finetune_task, limited
+from fewfit.comparison.task import TEST, TRAIN, VALIDATION, Task
 from fewfit.comparison.trial import TrialSettings
 from fewfit.datasets.reading import read_data
 from fewfit.hardware import processor, resolve_device

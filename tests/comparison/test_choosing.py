@@ -2,6 +2,7 @@ import numpy as np
 
 from fewfit.backbones import catalogue
 from fewfit.comparison.choosing import clear_losers, judge
+from fewfit.evaluation.weighing import Weighing
 from fewfit.fitting.efforts import Limits
 from fewfit.report.comparison.rows import Row
 
@@ -11,7 +12,8 @@ BASE, SMALL, MOBILE = (entry.name for entry in catalogue.SHORTLIST[:3])
 def row(name, right, size_mb=10, latency_ms=10, tune="probe", **others):
     hits = (np.arange(50) < right).astype(float)
     costs = {"size_mb": size_mb, "latency_ms": latency_ms}
-    return Row(name, right / 50, tune=tune, hits=(hits,), **costs, **others)
+    weighing = Weighing(np.arange(50) % 2, np.arange(50), balanced=False)
+    return Row(name, right / 50, tune=tune, hits=(hits,), weighings=(weighing,), **costs, **others)
 
 
 def marked(rows, mark, **limits):
@@ -48,10 +50,20 @@ def test_the_pareto_front_leaves_out_what_is_beaten_on_every_count():
     assert marked(rows, "pareto") == {"best", "cheap"}
 
 
+def tuned(name, right, accuracy, loss, images):
+    validation = {"validation_loss": loss, "validation_counts": (images,)}
+    return row(name, right, tune="full", validation_accuracy=accuracy, **validation)
+
+
 def test_after_fine_tuning_validation_chooses_and_not_the_test():
-    lucky = row(BASE, 50, tune="full", validation_accuracy=0.8)
-    chosen = row(MOBILE, 49, tune="full", validation_accuracy=0.9)
-    assert marked([lucky, chosen], "recommended") == {MOBILE}
+    rows = [tuned(BASE, 50, 0.8, 0.4, 500), tuned(MOBILE, 49, 0.9, 0.5, 500)]
+    assert marked(rows, "recommended") == {MOBILE}
+
+
+def test_a_lucky_guess_on_six_images_is_not_recommended():
+    rows = [tuned("at chance", 8, 4 / 6, 1.75, 6), tuned("learnt", 33, 3 / 6, 1.1, 6)]
+    assert marked(rows, "recommended") == {"learnt"}
+    assert "6 independent images" in judge(rows, Limits())[1]
 
 
 def test_a_network_is_not_dropped_for_trailing_one_that_is_over_the_limit():

@@ -7,7 +7,8 @@ from torch import nn
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.comparison import finetune
-from fewfit.comparison.task import TEST, TRAIN, VALIDATION, finetune_task
+from fewfit.comparison.reading import finetune_task
+from fewfit.comparison.task import TEST, TRAIN, VALIDATION
 from fewfit.errors import InputError
 from fewfit.inputs.labelled import read_labelled
 from fewfit.workflows.compare import compare
@@ -92,9 +93,7 @@ def test_a_rate_that_wrecks_the_network_is_given_up(make_photos, tmp_path, seein
     assert rates.count(1e4) == 2
     (whole,) = tuned(photos, fragile, give_up=False, **options).rows
     assert rates.count(1e4) == 2 + 4
-    assert (
-        (quick.learning_rate, quick.accuracy) == (whole.learning_rate, whole.accuracy) == (0.02, 1)
-    )
+    assert quick.learning_rate == 0.02 and quick.accuracy == whole.accuracy == 1
 
 
 def test_no_picture_is_in_two_parts(photos):

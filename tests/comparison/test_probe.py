@@ -7,7 +7,12 @@ import pytest
 import fewfit
 from fewfit.backbones.loading import load_backbone, save_backbone
 from fewfit.comparison import scheduling, sweep
+from fewfit.comparison.networks import as_networks
+from fewfit.comparison.probe import probe
+from fewfit.comparison.reading import probe_task
+from fewfit.comparison.trial import TrialSettings
 from fewfit.errors import InputError
+from fewfit.inputs.labelled import read_labelled
 from fewfit.workflows.compare import compare
 
 CLOSE_COLOURS = {"a": (100, 100, 100), "b": (104, 100, 100), "c": (100, 104, 100)}
@@ -159,3 +164,36 @@ def test_nothing_is_written_among_the_users_files(photos, tmp_path, seeing):
         compare(photos, photos / "out", backbone=seeing)
     with pytest.raises(InputError, match="left as it is"):
         compare(photos, tmp_path / "notes", backbone=seeing)
+
+
+def test_uneven_classes_and_groups_are_weighed_as_fit_weighs_them(
+    make_photos, tmp_path, tiny_encoder
+):
+    photos = make_photos(tmp_path / "photos", count=12, colours=CLOSE_COLOURS)
+    files = [*sorted(photos.glob("[ab]/*")), *sorted(photos.glob("c/*"))[:4]]
+    rows = [f"{file},{file.parent.name},{number // 2}" for number, file in enumerate(files)]
+    (table := tmp_path / "labels.csv").write_text("\n".join(["path,kind,group", *rows]))
+    options = {"backbone": tiny_encoder, "device": "cpu", "label_column": "kind"}
+    comparison, estimate = compare(table, **options), fewfit.fit(table, **options).estimate
+    (row,) = comparison.rows
+    assert comparison.balanced and estimate.balanced and row.images == 28
+    assert (row.accuracy, row.low) == pytest.approx((estimate.accuracy, estimate.low))
+    assert "--label-column kind" in comparison.command
+
+
+def test_the_network_is_timed_even_when_its_features_are_cached(photos, tiny_encoder, monkeypatch):
+    compare(photos, backbone=tiny_encoder, device="cpu")
+    engine, calls = type(tiny_encoder.engine("cpu")), []
+    run = engine.__call__
+    monkeypatch.setattr(
+        engine, "__call__", lambda *given, **how: calls.append(1) or run(*given, **how)
+    )
+    task = probe_task("photos", read_labelled(photos), seed=0)
+    probe(task, as_networks([tiny_encoder])[0], TrialSettings())
+    assert len(calls) > 4
+
+
+def test_the_next_command_replaces_no_model(photos, seeing, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model-seeing").mkdir()
+    assert " -o model-seeing-2 " in compare(photos, backbone=seeing).command

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
+from statistics import fmean, harmonic_mean
 
 from fewfit.backbones.catalogue import usual_rank
-from fewfit.evaluation.intervals import mean_and_ci95
+from fewfit.evaluation.intervals import wilson
 from fewfit.fitting.efforts import Limits
 from fewfit.report.comparison.rows import Row
 
 # A network is dropped when, on a subset, even the top of its interval is this far behind.
 _CLEAR_LOSS = 0.02
+_FEW_TO_VALIDATE = 30  # fewer leave an interval over 25 points wide, at an accuracy of 85%
 
 
 def within(row: Row, limits: Limits) -> bool:
@@ -21,7 +22,8 @@ def within(row: Row, limits: Limits) -> bool:
 
 def difference(first: Row, second: Row) -> tuple[float, float]:
     """The first's lead in accuracy and the half-width of its interval, paired image by image."""
-    each = [mean_and_ci95(one - two) for one, two in zip(first.hits, second.hits, strict=True)]
+    paired = zip(first.weighings, first.hits, second.hits, strict=True)
+    each = [weighing.mean_and_ci95(one - two) for weighing, one, two in paired]
     return fmean(lead for lead, _ in each), math.hypot(*(half for _, half in each)) / len(each)
 
 
@@ -51,14 +53,27 @@ def judge(rows: Sequence[Row], limits: Limits) -> tuple[list[Row], str]:
 
 
 def _leader(rows: Sequence[Row], limits: Limits) -> Row | None:
-    """Test figures choose nothing: where there is a validation figure, that decides."""
+    """Test figures choose nothing: where there is a validation figure, that decides.
+
+    A network can get a few images right by luck, but hardly be sure of them too. So among the rows
+    whose validation accuracy is within the interval of the highest, the lowest loss leads.
+    """
 
     def merit(row: Row) -> tuple[float, ...]:
         score = row.accuracy if row.validation_accuracy is None else row.validation_accuracy
         return round(score or 0, 9), -(row.size_mb or 0), -(row.train_seconds or 0)
 
     eligible = [row for row in rows if row.status == "ok" and within(row, limits)]
-    return max(eligible, key=merit, default=None)
+    highest = max(eligible, key=merit, default=None)
+    if not highest or highest.validation_accuracy is None:
+        return highest
+    least = wilson(highest.validation_accuracy, _validation_count(highest)).low
+    close = [row for row in eligible if (row.validation_accuracy or 0) >= least]
+    return min(close, key=lambda row: row.validation_loss or 0)
+
+
+def _validation_count(row: Row) -> float:
+    return len(row.validation_counts) * harmonic_mean(row.validation_counts)
 
 
 def _is_tie(leader: Row, row: Row) -> bool:
@@ -97,7 +112,11 @@ def _reason(leader: Row, choice: Row, limits: Limits) -> str:
         )
     if choice.tune == "probe":
         return f"No network{scope} scored higher in cross-validation."
-    return f"Nothing{scope} scored higher on the validation images. The test images chose nothing."
+    count = _validation_count(choice)
+    reason = f"Validation chose it{scope}, on the evidence of {count:.0f} independent images."
+    if count < _FEW_TO_VALIDATE:
+        reason += " So few often choose wrongly: the probe, without --protocol, scores every image."
+    return f"{reason} The test images chose nothing."
 
 
 def _unmet(rows: Sequence[Row], limits: Limits) -> str:

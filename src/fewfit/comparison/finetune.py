@@ -17,7 +17,7 @@ from fewfit.backbones.backbone import Backbone, normalise
 from fewfit.comparison.networks import Candidate
 from fewfit.comparison.peak_memory import PeakMemory
 from fewfit.comparison.task import TEST, TRAIN, VALIDATION, Task
-from fewfit.comparison.trial import Measurement, TrialResult, TrialSettings, by_picture
+from fewfit.comparison.trial import Measurement, TrialResult, TrialSettings
 from fewfit.evaluation.intervals import wilson
 from fewfit.features.embedding import embed_pixels
 from fewfit.images.preprocessing import Preprocessing
@@ -101,6 +101,7 @@ class _Search:
         self.on_pixels = settings.tune == "full"
         self.fabric = single_fabric(settings.device, mixed_precision=self.on_pixels)
         self.kept = dict.fromkeys(settings.epochs, _Kept())
+        self.validation = task.weighing(np.flatnonzero(task.folds == VALIDATION))
         # By rate, after each epoch.
         self.accuracies: dict[float, list[float]] = {}
         self.seconds: dict[float, list[float]] = {}
@@ -136,7 +137,8 @@ class _Search:
             raise DivergedError("Training diverged at every rate. Give a lower --rate.")
         self.objective.load_state_dict(kept.weights, strict=False)
         return Measurement(
-            hits=tuple(self._score(TEST)[0]),
+            rows=tuple(np.flatnonzero(self.task.folds == TEST).tolist()),
+            hits=tuple(self._score(TEST)[0].tolist()),
             parameters=self.parameters,
             trainable_parameters=sum(weight.numel() for weight in self.objective.parameters()),
             train_seconds=frozen_seconds + self.seconds[kept.rate][:epochs][-1],
@@ -145,15 +147,16 @@ class _Search:
             learning_rate=kept.rate,
             best_epoch=kept.epoch,
             validation_accuracy=kept.score[0],
+            validation_loss=-kept.score[1],
             validation_by_rate=self._best_by_rate(epochs),
         )
 
     def _validate(self, rate: float, began: float) -> None:
-        hits, loss = self._score(VALIDATION)
-        if not math.isfinite(loss):
+        hits, losses = self._score(VALIDATION)
+        if not np.isfinite(losses).all():
             raise _Hopeless
         self.objective.train()
-        score = float(hits.mean()), -loss
+        score = self.validation.mean(hits), -self.validation.mean(losses)
         self.accuracies[rate].append(score[0])
         epoch = len(self.accuracies[rate])
         if beaten := [at for at, kept in self.kept.items() if epoch <= at and score > kept.score]:
@@ -163,15 +166,15 @@ class _Search:
         # A higher rate ought to lead at first. One that clearly trails has wrecked the features.
         if self.settings.give_up and self.on_pixels and epoch >= _EPOCHS_OF_PATIENCE:
             so_far = self._best_by_rate(epoch)
-            if wilson(so_far[rate], len(hits)).high < max(so_far.values()) - 1e-9:
+            if wilson(so_far[rate], self.validation.count).high < max(so_far.values()) - 1e-9:
                 raise _Hopeless
 
     def _best_by_rate(self, epochs: int) -> dict[float, float]:
         return {rate: max(curve[:epochs]) for rate, curve in self.accuracies.items() if curve}
 
     @torch.no_grad()
-    def _score(self, fold: int) -> tuple[np.ndarray, float]:
-        """Each picture's hit, and the mean loss."""
+    def _score(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's hit and loss."""
         self.objective.eval()
         rows, step, parts = np.flatnonzero(self.task.folds == fold), self.settings.batch_size, []
         for start in range(0, len(rows), step):
@@ -183,5 +186,5 @@ class _Search:
                     inputs = self.objective.encoder(normalise(inputs, self.backbone.preprocessing))
             parts.append(self.objective.head(inputs.float()))
         logits, labels = torch.cat(parts).cpu(), self.task.labels[rows]
-        loss = float(nn.functional.cross_entropy(logits, torch.from_numpy(labels)))
-        return by_picture(logits.argmax(1).numpy() == labels, labels, self.task.groups[rows]), loss
+        losses = nn.functional.cross_entropy(logits, torch.from_numpy(labels), reduction="none")
+        return logits.argmax(1).numpy() == labels, losses.numpy()

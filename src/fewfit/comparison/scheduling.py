@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 SAMPLE_IMAGES, _SAMPLE_SHOTS = 300, 5
 # A first round pays only if the whole is this many times the sample.
 _WORTH_SAMPLING = 2.5
+_OWN_RECIPE = (
+    "These figures are for the paper's recipe. `fewfit fit` trains the network by its own, "
+    "so go by the estimate that it prints."
+)
 _ON_CLUSTER = (
     "Trials ran on a Ray cluster, and their training times and memory are its workers'. "
     "Latency is this machine's."
@@ -49,12 +53,23 @@ class Contest:
             else:
                 rows += [replace(found, dataset=task.name) for task in self.tasks]
         costs = dict(sorted(costs.items(), key=lambda item: item[1].latency_ms))
+        tasks = self._with_relatives(costs)
+        if tasks[0].finetuning:
+            self.notes.add(_OWN_RECIPE)
         if self.settings[0].tune == "probe" and len(costs) > 1:
-            dropped = self._first_round(costs)
+            dropped = self._first_round(tasks, costs)
             names = {row.backbone for row in dropped}
             costs = {network: own for network, own in costs.items() if network.name not in names}
             rows += dropped
-        return rows + self._round(self.tasks, costs)
+        return rows + self._round(tasks, costs)
+
+    def _with_relatives(self, costs: dict[Candidate, Costs]) -> Sequence[Task]:
+        """All networks must meet the same folds, so the smallest finds the relatives for all."""
+        if not costs:
+            return self.tasks
+        smallest, settings = min(costs, key=lambda each: costs[each].encoder_mb), self.settings[0]
+        encoder = smallest.encoder(settings.size)
+        return [task.related_by(encoder, settings.device, self.seed) for task in self.tasks]
 
     def _admit(self, network: Candidate, only_within_limits: bool) -> Costs | Row:
         entry, max_mb = catalogue.find(network.name), self.limits.max_mb
@@ -70,13 +85,13 @@ class Contest:
             return replace(row, status="over limit", note="Name it with --backbone to score it.")
         return costs
 
-    def _first_round(self, costs: dict[Candidate, Costs]) -> list[Row]:
+    def _first_round(self, tasks: Sequence[Task], costs: dict[Candidate, Costs]) -> list[Row]:
         """The rows of the networks that a sample shows to be clearly worse than another."""
         samples = [
             task.sample(max(_SAMPLE_SHOTS, SAMPLE_IMAGES // task.classes), self.seed)
-            for task in self.tasks
+            for task in tasks
         ]
-        if sum(map(len, self.tasks)) < _WORTH_SAMPLING * sum(map(len, samples)):
+        if sum(map(len, tasks)) < _WORTH_SAMPLING * sum(map(len, samples)):
             return []
         log.info("A first round on %d images looks for clear losers.", sum(map(len, samples)))
         rows = self._round(samples, costs)

@@ -13,6 +13,7 @@ from fewfit.comparison.trial import Record
 from fewfit.errors import InputError
 from fewfit.files import check_output, check_outside, inside, read_versioned, replacing_file
 from fewfit.hardware import processor
+from fewfit.inputs.outputs import output_kind
 
 FORMAT = 1
 _MARK, _TRIALS = ".fewfit-compare", "trials"
@@ -22,7 +23,7 @@ Stored = TypeVar("Stored", bound=Record)
 
 def check_folder(folder: Path, data: list[Path]) -> None:
     check_outside(folder, *data)
-    check_output(folder, lambda path: (path / _MARK).is_file(), "comparison")
+    check_output(folder, lambda path: output_kind(path) == "comparison", "comparison")
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give the name of a folder.")
 

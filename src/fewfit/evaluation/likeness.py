@@ -68,13 +68,21 @@ def find_groups(
     if features is None:
         return groups
     rows = once_each(pictures, labels)
-    pairs = rows[related_pairs(taps, features[rows], labels[rows])]
+    joined = np.full(len(groups), None)
+    joined[rows] = with_relatives(groups[rows], labels[rows], taps, features[rows])
+    return linked_groups(len(groups), [groups.tolist(), joined.tolist()])
+
+
+def with_relatives(
+    groups: np.ndarray, labels: np.ndarray, taps: Sequence[Tap], features: np.ndarray
+) -> np.ndarray:
+    """The groups of different pictures, joined where their features show relatives."""
+    pairs = related_pairs(taps, features, labels)
     suspected = linked_groups(len(groups), [groups.tolist()], pairs)
     # Where suspicion would merge a whole class, it is no evidence.
     merged = [label for label in np.unique(labels) if not np.ptp(suspected[labels == label])]
-    return linked_groups(
-        len(groups), [groups.tolist()], pairs[~np.isin(labels[pairs[:, 0]], merged)]
-    )
+    pairs = pairs[~np.isin(labels[pairs[:, 0]], merged)]
+    return linked_groups(len(groups), [groups.tolist()], pairs)
 
 
 def copies_of(known: np.ndarray, signatures: np.ndarray) -> np.ndarray:

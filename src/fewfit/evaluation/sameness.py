@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewfit.images.signature import BANDS, TILES, Band, unpack
+from fewfit.images.signature import ASPECTS, TILES, Aspect, unpack
 
 
 class _Allowance(NamedTuple):
@@ -44,9 +44,9 @@ def search_keys(signatures: np.ndarray) -> np.ndarray:
     """float32 [n, 111], which lie close together for copies, however they are turned."""
     orbits, keys = _ORBITS / np.sqrt(_ORBITS.sum(axis=0)), []
     for batch in np.array_split(signatures, len(signatures) // _BATCH + 1):
-        _, _, mean, bands = unpack(batch)
+        _, _, mean, aspects = unpack(batch)
         planes = np.hstack(
-            [weight * band for weight, band in zip(_KEY_WEIGHTS, bands, strict=True)]
+            [weight * aspect for weight, aspect in zip(_KEY_WEIGHTS, aspects, strict=True)]
         )
         keys.append(np.hstack([mean, *(planes @ orbits).swapaxes(0, 1)]))
     return np.concatenate(keys)
@@ -61,32 +61,32 @@ def distances(signatures: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     one, two = unpack(first), unpack(second)
     side, resized = np.minimum(one.seen_side, two.seen_side), one.side != two.side
-    turn = _best_turn(np.hstack(one.bands[:4]), np.hstack(two.bands[:4]))[:, None]
+    turn = _best_turn(np.hstack(one.aspects[:4]), np.hstack(two.aspects[:4]))[:, None]
     both = [
         np.stack([ours, np.take_along_axis(theirs, turn, axis=2)])
-        for ours, theirs in zip(one.bands, two.bands, strict=True)
+        for ours, theirs in zip(one.aspects, two.aspects, strict=True)
     ]
     contrast, colourfulness = _span(both[4]) + _span(both[5]), _span(both[6]).max(axis=0)
     mean_shift = np.abs(one.mean - two.mean).max(axis=1)
     worst = [mean_shift / (_MEAN_SHIFT + contrast.max(axis=(0, 2)) / side.clip(1))]
     unexplained = []
-    for band, values in zip(BANDS, both, strict=True):
-        allowed, fineness = _ALLOWED[band.kind], band.samples / side.clip(1)
-        change, strength = _change(band, values, fineness)
+    for aspect, values in zip(ASPECTS, both, strict=True):
+        allowed, fineness = _ALLOWED[aspect.kind], aspect.samples / side.clip(1)
+        change, strength = _change(aspect, values, fineness)
         overall = np.sqrt(np.square(change).mean(axis=1))
         whole = allowed.whole[0] + fineness * allowed.whole[1]
-        if band.kind == "sums":
+        if aspect.kind == "sums":
             whole += resized * fineness * strength  # edges move by up to half a pixel
             unexplained.append(overall / (strength + 0.05))
         # Only where both pictures have detail does the change show what saving does to detail.
-        detail = colourfulness if band.kind == "colour" else contrast.min(axis=0)
+        detail = colourfulness if aspect.kind == "colour" else contrast.min(axis=0)
         least = (allowed.tile[0] + fineness * allowed.tile[1])[:, None]
         usual = np.exp(np.average(np.log(change + least / 7), 1, 1 + detail, keepdims=True))
         tile = np.maximum(allowed.times_usual * usual, least)
         tile = tile + (_EDGE_SHIFT * resized * fineness)[:, None] * contrast.max(axis=0)
         worst += [overall / whole, (change / tile).max(axis=1)]
     # Nearly blank pictures differ little whatever they show, so their detail must agree too.
-    blurred = resized * np.minimum(BANDS[0].samples / side.clip(1), 1)
+    blurred = resized * np.minimum(ASPECTS[0].samples / side.clip(1), 1)
     worst.append(np.min(unexplained, axis=0) / (_UNEXPLAINED + _RESIZED_UNEXPLAINED * blurred))
     return np.where(side > 0, np.max(worst, axis=0), np.inf)
 
@@ -102,11 +102,15 @@ def _span(extremes: np.ndarray) -> np.ndarray:
     return (extremes[:, :, 0::2] - extremes[:, :, 1::2]).max(axis=2)
 
 
-def _change(band: Band, values: np.ndarray, fineness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[pairs, tiles], after making up for as much blur as resizing gives; the band's strength."""
+def _change(
+    aspect: Aspect, values: np.ndarray, fineness: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """[pairs, tiles], after making up for as much blur as resizing gives; the aspect's strength."""
     ours, theirs = np.sqrt(np.square(values).mean(axis=(2, 3))) + 1e-3
     most = np.exp(np.minimum(fineness, 3) ** 2 / 2)
     gain = np.sqrt(ours / theirs).clip(1 / most, most)[:, None, None]
     change = np.abs(values[0] / gain - values[1] * gain)
-    by_tile = np.sqrt(np.square(change).mean(axis=1)) if band.kind == "sums" else change.max(axis=1)
+    by_tile = (
+        np.sqrt(np.square(change).mean(axis=1)) if aspect.kind == "sums" else change.max(axis=1)
+    )
     return by_tile, np.sqrt(ours * theirs)

@@ -23,7 +23,7 @@ from fewfit.images.sources import Source, fetched, open_binary, reading
 TILES = 6  # along a side
 
 
-class Band(NamedTuple):
+class Aspect(NamedTuple):
     """Values of one kind, with so many `planes` of tiles, read on a grid of `samples` a side."""
 
     kind: Literal["sums", "extremes", "colour"]
@@ -31,13 +31,13 @@ class Band(NamedTuple):
     planes: int
 
 
-BANDS = (
-    *(Band("sums", 12, 2), Band("sums", 36, 3), Band("sums", 72, 3), Band("sums", 144, 2)),
-    *(Band("extremes", 72, 2), Band("extremes", 144, 2), Band("colour", 36, 4)),
+ASPECTS = (
+    *(Aspect("sums", 12, 2), Aspect("sums", 36, 3), Aspect("sums", 72, 3), Aspect("sums", 144, 2)),
+    *(Aspect("extremes", 72, 2), Aspect("extremes", 144, 2), Aspect("colour", 36, 4)),
 )
 _PYRAMID = (144, 72, 36, 12, 6)
 _HEAD = 5
-SIGNATURE_WIDTH = _HEAD + sum(band.planes for band in BANDS) * TILES**2
+SIGNATURE_WIDTH = _HEAD + sum(aspect.planes for aspect in ASPECTS) * TILES**2
 _BLUR = 0.6  # in samples: the least that keeps a grid from aliasing
 _YCC = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
 
@@ -48,7 +48,7 @@ class Unpacked(NamedTuple):
     side: np.ndarray  # [n]: the file's shorter side in pixels
     seen_side: np.ndarray  # [n]: no more than decoding leaves any trace of
     mean: np.ndarray  # [n, 3]: luma and chroma
-    bands: list[np.ndarray]  # [n, planes, tiles] for each of BANDS
+    aspects: list[np.ndarray]  # [n, planes, tiles] for each of ASPECTS
 
 
 def signature(source: Source, pixels: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ def signature(source: Source, pixels: np.ndarray) -> np.ndarray:
         details[samples], image = _by_tile(image - _resampled(coarser, samples)), coarser
     side = min(_shorter_side(source), 60_000)  # float16 ends at 65,504
     values = [np.array([side, min(side, 2 * size), *(each.mean() for each in (luma, *chromas))])]
-    for kind, samples, planes in BANDS:
+    for kind, samples, planes in ASPECTS:
         if kind == "sums":
             values += list(np.einsum("pts,ts->pt", _signs(samples, planes), details[samples]))
         elif kind == "extremes":
@@ -79,7 +79,7 @@ def sides(signatures: np.ndarray) -> np.ndarray:
 
 def unpack(signatures: np.ndarray) -> Unpacked:
     values = signatures.astype(np.float32)
-    ends = np.cumsum([band.planes for band in BANDS])
+    ends = np.cumsum([aspect.planes for aspect in ASPECTS])
     planes = values[:, _HEAD:].reshape(len(values), ends[-1], TILES**2)
     return Unpacked(values[:, 0], values[:, 1], values[:, 2:_HEAD], np.split(planes, ends[:-1], 1))
 

@@ -10,9 +10,10 @@ from typing import Any
 from fewfit.comparison.averaging import averages
 from fewfit.comparison.choosing import judge
 from fewfit.comparison.networks import as_networks
+from fewfit.comparison.reading import finetune_task, limited, probe_task
 from fewfit.comparison.scheduling import Contest
 from fewfit.comparison.store import Store, check_folder
-from fewfit.comparison.task import Task, finetune_task, limited, probe_task
+from fewfit.comparison.task import Task
 from fewfit.comparison.trial import TrialSettings
 from fewfit.datasets.reading import read_data
 from fewfit.errors import InputError
@@ -98,7 +99,8 @@ def compare(
         max_ms=max_ms,
         size=size,
         machine=processor() if common.device == "cpu" else common.device,
-        notes=(*(note for task in tasks for note in task.notes), *contest.notes),
+        notes=(*(note for task in tasks for note in task.notes), *sorted(contest.notes)),
+        reading=options,
     )
     if folder:
         from fewfit.report.comparison.page import write_comparison

@@ -1,12 +1,17 @@
 """What a comparison found."""
 
+import itertools
+import re
 import shlex
 from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fewfit.evaluation.weighing import Weighing
 from fewfit.inputs.imageset import Skipped
+from fewfit.inputs.options import AS_FOUND, ReadingOptions
 
 AVERAGE = "average"  # the data set of the rows that average several
 
@@ -41,8 +46,11 @@ class Row:
     licence: str | None = None
     note: str = ""
     classes: int = field(default=1, repr=False)
-    # For each data set, the share of each held-out picture that was right. Empty if unscored.
+    # For each data set, the share of repeats that got each held-out image right. Empty if unscored.
     hits: tuple[np.ndarray, ...] = field(default=(), repr=False)
+    weighings: tuple[Weighing, ...] = field(default=(), repr=False)  # of those images
+    validation_loss: float | None = field(default=None, repr=False)
+    validation_counts: tuple[float, ...] = field(default=(), repr=False)  # independent images
     repeats: tuple[dict[str, Any], ...] = field(default=(), repr=False)
 
     @property
@@ -80,6 +88,12 @@ class Comparison:
     size: int | None
     machine: str
     notes: tuple[str, ...] = ()
+    reading: ReadingOptions = AS_FOUND
+
+    @property
+    def balanced(self) -> bool:
+        """Whether a data set's classes differ in size, and so each counts alike in its figures."""
+        return any(weighing.balanced for row in self.rows for weighing in row.weighings)
 
     @property
     def overall(self) -> list[Row]:
@@ -103,7 +117,10 @@ class Comparison:
         if not self.choice:
             return None
         data = (len(self.datasets) == 1 and self.datasets[0].path) or "DATA"
-        words = ["fewfit", "fit", data, "-o", "model", "--backbone", self.choice.backbone]
+        words = ["fewfit", "fit", data, "-o", _unused_name(self.choice.backbone)]
+        words += ["--backbone", self.choice.backbone]
+        for option, value in asdict(self.reading).items():
+            words += [] if value is None else [f"--{option.replace('_', '-')}", value]
         words += ["--size", str(self.size)] if self.size else []
         return shlex.join(words + (["--tune", "full"] if self.choice.tune == "full" else []))
 
@@ -113,9 +130,17 @@ class Comparison:
             "reason": self.reason,
             "command": self.command,
             "protocol": self.protocol,
+            "balanced": self.balanced,
             "limits": {"max_mb": self.max_mb, "max_ms": self.max_ms},
             "machine": self.machine,
             "datasets": [asdict(dataset) for dataset in self.datasets],
             "results": [row.values() for row in self.rows],
             "notes": list(self.notes),
         }
+
+
+def _unused_name(backbone: str) -> str:
+    """A folder for the model, such as model-resnet18, that replaces no earlier one."""
+    name = "-".join(["model", *re.findall(r"\w+", Path(backbone.partition("=")[0]).name)[:1]])
+    names = (f"{name}-{number}" if number > 1 else name for number in itertools.count(1))
+    return next(name for name in names if not Path(name).exists())

@@ -40,7 +40,9 @@ def describe(comparison: Comparison) -> str:
     parts = [Table(header, lines).markdown(), *comparison.notes]
     if choice := comparison.choice:
         name = ", ".join(filter(None, [choice.backbone, choice.method]))
-        estimate = Estimate(choice.accuracy or 0, choice.low or 0, choice.high or 0)
+        estimate = Estimate(
+            choice.accuracy or 0, choice.low or 0, choice.high or 0, comparison.balanced
+        )
         parts.append(f"Recommended: {name}, at {estimate}.\n{comparison.reason}")
         return "\n\n".join([*parts, f"Next: {comparison.command}"])
     return "\n\n".join([*parts, comparison.reason])
