@@ -1,6 +1,7 @@
 """Which trials a comparison runs: none for a network that is ruled out, few for a clear loser."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -65,11 +66,12 @@ class Contest:
 
     def _with_relatives(self, costs: dict[Candidate, Costs]) -> Sequence[Task]:
         """All networks must meet the same folds, so the smallest finds the relatives for all."""
-        if not costs:
-            return self.tasks
-        smallest, settings = min(costs, key=lambda each: costs[each].encoder_mb), self.settings[0]
-        encoder = smallest.encoder(settings.size)
-        return [task.related_by(encoder, settings.device, self.seed) for task in self.tasks]
+        size, device = self.settings[0].size, self.settings[0].device
+        for network in sorted(costs, key=lambda each: costs[each].encoder_mb):
+            with suppress(Exception):  # its own trials fail too, and give the reason
+                encoder = network.encoder(size)
+                return [task.related_by(encoder, device, self.seed) for task in self.tasks]
+        return self.tasks
 
     def _admit(self, network: Candidate, only_within_limits: bool) -> Costs | Row:
         entry, max_mb = catalogue.find(network.name), self.limits.max_mb
