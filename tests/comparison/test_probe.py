@@ -30,7 +30,7 @@ def test_the_probe_gives_the_estimate_and_the_size_of_a_fit(make_photos, tmp_pat
     assert 0 < row.accuracy < 1
     assert (row.accuracy, row.low) == pytest.approx((model.estimate.accuracy, model.estimate.low))
     assert model.record.embedded == 0
-    assert row.size_mb == pytest.approx(model.size_mb)
+    assert row.size_mb == pytest.approx(model.size_mb, abs=0.006)
     assert row.density == pytest.approx(row.accuracy / (3 * (tiny_encoder.width + 1)))
 
 

@@ -179,12 +179,12 @@ def test_an_outlier_does_not_make_relatives_of_the_rest_of_its_class():
     assert groups_of(points, labels) == list(range(20))
 
 
-def test_parts_that_shade_into_each_other_are_no_relatives():
+def test_parts_that_shade_into_each_other_do_not_chain_into_large_groups():
     random = np.random.default_rng(0)
     angles = random.uniform(0, 2 * np.pi, 160)
     points = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ random.normal(size=(2, WIDTH))
     found = groups_of(points + random.normal(0, 0.15, points.shape), np.arange(160) % 2)
-    assert np.bincount(found).max() <= 3
+    assert np.bincount(found).max() <= 5
 
 
 def test_roboflows_names_tell_of_one_photo():

@@ -136,6 +136,7 @@ def test_only_rows_that_somebody_looked_at_are_scored(guesses):
 
 def test_guesses_are_learnt_from_but_stay_out_of_every_later_estimate(guesses, make_photos):
     taught = fewfit.teach("model", guesses({"status": "checked"}), output="model")
-    assert (len(taught.training_set), len(taught.record.validation.labels)) == (21, 16)
     later = fewfit.teach("model", make_photos(Path("more"), 1, seed=2))
-    assert (len(later.training_set), len(later.record.validation.labels)) == (24, 19)
+    for model in (taught, later):
+        assert np.flatnonzero(model.training_set.guessed).tolist() == [16, 17, 18, 19, 20]
+        assert model.record.rows and not model.training_set.guessed[list(model.record.rows)].any()

@@ -18,9 +18,9 @@ from fewfit.report.comparison.rows import AVERAGE, Row
 _GREATEST = ("parameters", "trainable_parameters", "peak_memory_mb", "size_mb", "classes")
 
 
-def network_row(network: Candidate, costs: Costs, classes: int) -> Row:
+def network_row(network: Candidate, costs: Costs, tasks: Sequence[Task]) -> Row:
     """What is known of a network before any trial."""
-    size_mb = costs.size_mb(classes)
+    size_mb = max(costs.size_mb(task.classes, task.images_to_fit) for task in tasks)
     return Row(network.name, size_mb=size_mb, latency_ms=costs.latency_ms, licence=costs.licence)
 
 

@@ -13,9 +13,13 @@ from fewfit.comparison.trial import Record
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.encoder import Encoder
 from fewfit.fitting.timing import latency_ms
+from fewfit.images.signature import SIGNATURE_WIDTH
 
 if TYPE_CHECKING:
     from fewfit.backbones.backbone import Backbone
+
+_MOST_REFERENCES = 1000  # that a model keeps for `unfamiliar`
+_BYTES_OF_LABELS = 100  # an image's label, groups, hash and name
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,16 @@ class Costs(Record):
     encoder_mb: float
     latency_ms: float
     width: int
+    output_width: int
     precision: str
     licence: str
 
-    def size_mb(self, classes: int) -> float:
-        """With the float32 head, as `fit --max-mb` counts it."""
-        return self.encoder_mb + 4 * self.width * classes / 1e6
+    def size_mb(self, classes: int, images: int) -> float:
+        """Of the folder that `fit` would write, to within the few kB of its records."""
+        head = 4 * self.width * (classes + 2)
+        references = 2 * self.output_width * min(images, _MOST_REFERENCES)
+        training_set = images * (2 * (self.width + SIGNATURE_WIDTH) + _BYTES_OF_LABELS)
+        return self.encoder_mb + (head + references + training_set) / 1e6
 
 
 def measure_costs(network: Candidate, size: int | None, device: str) -> Costs:
@@ -58,6 +66,7 @@ def measure_costs(network: Candidate, size: int | None, device: str) -> Costs:
         encoder_mb=encoder.size_mb,
         latency_ms=latency_ms([encoder], device),
         width=encoder.width,
+        output_width=encoder.record.taps[0].width,
         precision=encoder.record.precision,
         licence=encoder.record.spec.licence,
     )

@@ -82,7 +82,7 @@ class Contest:
         costs = find_costs(network, self.settings[0], self.store)
         if isinstance(costs, Failure):
             return replace(row, status=costs.status, note=costs.reason)
-        row = self._known(network, costs)
+        row = network_row(network, costs, self.tasks)
         if only_within_limits and not within(row, self.limits):
             return replace(row, status="over limit", note="Name it with --backbone to score it.")
         return costs
@@ -108,11 +108,8 @@ class Contest:
             for task in tasks
             for settings in self.settings
         ]
-        known = {network: self._known(network, own) for network, own in costs.items()}
+        known = {network: network_row(network, own, self.tasks) for network, own in costs.items()}
         outcomes = run_trials(trials, costs, self.store, self.cluster)
         if any(isinstance(found, TrialResult) and found.on_cluster for found in outcomes):
             self.notes.add(_ON_CLUSTER)
         return tally(trials, outcomes, known)
-
-    def _known(self, network: Candidate, costs: Costs) -> Row:
-        return network_row(network, costs, max(task.classes for task in self.tasks))

@@ -58,6 +58,10 @@ class Task:
     def classes(self) -> int:
         return int(self.labels.max()) + 1
 
+    @property
+    def images_to_fit(self) -> int:
+        return int((self.parts != TEST).sum())
+
     def preprocessing(self, own: Preprocessing) -> Preprocessing:
         return own.model_copy(update={"crop": None}).with_scale(self.scale)
 

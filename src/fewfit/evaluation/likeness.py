@@ -33,12 +33,22 @@ class Kinship(NamedTuple):
 def find_pictures(hashes: Sequence[str], signatures: np.ndarray) -> np.ndarray:
     """int64 [images], numbered by first appearance. Copies share a number.
 
-    Each copy matches the sharpest file of its picture itself. So frames that change little by
-    little do not chain into one picture, and a thumbnail does not join two that it cannot tell.
+    Each copy matches the sharpest file near it. So frames that change little by little do not chain
+    into one picture, and a thumbnail does not join two that it cannot tell apart.
     """
-    same_file = _firsts(hashes)
-    files = np.unique(same_file)
-    signatures = signatures[files]
+    original = _firsts(hashes)
+    files = np.unique(original)
+    # Many copies crowd each other out of the nearest few, so those that were joined meet again.
+    for _ in range(2):
+        moved = np.arange(len(hashes))
+        sharpest, matched = _sharpest_matches(signatures[files])
+        moved[files] = files[sharpest]
+        original, files = moved[original], np.unique(files[sharpest[matched]])
+    return linked_groups(len(hashes), [original.tolist()])
+
+
+def _sharpest_matches(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each file, the one that stands for it; and the files that match any other."""
     pairs = nearest_pairs(search_keys(signatures), _CANDIDATES)
     pairs = pairs[distances(signatures, pairs) < 1]
     rank = np.argsort(np.argsort(-sides(signatures), kind="stable"))
@@ -46,13 +56,13 @@ def find_pictures(hashes: Sequence[str], signatures: np.ndarray) -> np.ndarray:
     for one, two in pairs.tolist():
         first, second = (one, two) if rank[one] < rank[two] else (two, one)
         sharper.setdefault(second, []).append(first)
-    original = np.arange(len(files))
+    sharpest = np.arange(len(signatures))
     for file in sorted(sharper, key=lambda file: rank[file]):
-        options = np.unique(original[sharper[file]])
+        options = np.unique(sharpest[sharper[file]])
         apart = distances(signatures, np.stack([np.full_like(options, file), options], axis=1))
         if apart.min() < 1:
-            original[file] = options[apart.argmin()]
-    return linked_groups(len(hashes), [original[np.searchsorted(files, same_file)].tolist()])
+            sharpest[file] = options[apart.argmin()]
+    return sharpest, np.unique(pairs)
 
 
 def find_groups(

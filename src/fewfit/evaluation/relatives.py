@@ -20,7 +20,7 @@ _CERTAIN, _CLEAR, _LIKELY, _SLIGHT = 5, 2, 1.4, 1.15
 # A cluster of many may be a kind within the class, and most of a class may just have an outlier.
 _FEW, _SIZE_POWER, _MAJORITY, _MAJORITY_COST = 4, 0.35, 0.6, 4
 # Shares of the images in clusters, above which the whole set was augmented.
-_IN_CLUSTERS, _ALSO_IN_THREES = 0.8, 0.52
+_IN_CLUSTERS, _ALSO_IN_THREES = 0.8, 0.5
 _CHUNK = 2048
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{8,}")
 
@@ -108,7 +108,19 @@ def _tree(rows: np.ndarray, members: np.ndarray) -> _Tree:
     sizes = np.concatenate([np.ones(count), merges[:, 3]])
     cost = np.maximum(sizes / _FEW, 1) ** _SIZE_POWER
     cost[sizes >= _MAJORITY * count] *= _MAJORITY_COST
-    return _Tree(members, parents, sizes, heights[parents] / (cost * heights + 1e-6))
+    # A stretch of a continuum is far from the rest on average, but touches it at its ends.
+    outside = np.where(sizes > _FEW, _nearest_outside(gaps, merges), heights[parents])
+    return _Tree(members, parents, sizes, outside / (cost * heights + 1e-6))
+
+
+def _nearest_outside(gaps: np.ndarray, merges: np.ndarray) -> np.ndarray:
+    """For each cluster, the least gap between a member and any other image."""
+    np.fill_diagonal(gaps, np.nan)  # which marks a cluster's own members as it grows
+    rows, least = list(gaps), np.zeros(2 * len(gaps) - 1)
+    for one, two in merges[:-1, :2].astype(int):
+        rows.append(np.minimum(rows[one], rows[two]))
+        least[len(rows) - 1] = np.fmin.reduce(rows[-1])
+    return least
 
 
 def _largest(tree: _Tree, chosen: np.ndarray) -> np.ndarray:
