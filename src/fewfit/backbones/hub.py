@@ -58,8 +58,8 @@ def _download(name: str, repository: str, filename: str) -> Path:
         ) from error
     except errors.RepositoryNotFoundError as error:
         raise WeightsUnavailableError(
-            f"The hub has no public network {repository}. Check the name, or for a private one "
-            "give a token: run `hf auth login`, or set HF_TOKEN."
+            f"{name} is neither a run's folder nor a public network on the hub. Check the name, "
+            "or for a private one give a token: run `hf auth login`, or set HF_TOKEN."
         ) from error
     except Exception as error:
         reason = str(error).strip().splitlines()[0] if str(error) else type(error).__name__

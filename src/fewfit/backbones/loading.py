@@ -41,7 +41,7 @@ def load_backbone(
     elif isinstance(what, Backbone):
         backbone = what
     elif ((folder := shipped_folder(what) or Path(what)) / SPEC_FILE).exists():
-        backbone = _from_folder(folder, size)
+        backbone = _from_folder(folder.resolve(), size)
     else:
         backbone = _from_name(str(what), size, pretrained)
     spec = _fed_with(backbone.spec, size=size, mean=mean, std=std)
@@ -51,7 +51,8 @@ def load_backbone(
 def _from_name(what: str, size: int | None, pretrained: bool) -> Backbone:
     name, _, file = what.partition("=")
     is_transformers = Path(name, "config.json").is_file()
-    if not is_transformers and (Path(what).is_file() or name.startswith(("/", ".", "~"))):
+    is_path = name.startswith(("/", ".", "~")) or name.count("/") > 1
+    if not is_transformers and (is_path or Path(what).is_file()):
         raise InputError(
             f"{what} is not a run's folder. Give a file of weights with its architecture, "
             f"as in --backbone resnet18={what}"
