@@ -133,3 +133,12 @@ def test_a_published_network_is_compiled_once_and_again_if_damaged(tmp_path, unt
     next(tmp_path.rglob("*.onnx")).write_text("damaged")
     compiling.prepare_encoder("test_resnet", size=64)
     assert len(loads) == 2
+
+
+def test_a_session_keeps_its_own_copy_of_the_weights(encoder):
+    data, weights = encoder.graph_files()
+    graph = Graph(lambda: (data, weights), "")
+    (before,) = graph.run(PIXELS[0])
+    for weight in weights.values():
+        weight.fill(0)
+    np.testing.assert_array_equal(graph.run(PIXELS[0])[0], before)
