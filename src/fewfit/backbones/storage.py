@@ -12,7 +12,7 @@ from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.backbones.packing import unpack
-from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, read_spec  # noqa: F401
+from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE
 from fewfit.errors import InputError
 from fewfit.files import replacing_file
 
