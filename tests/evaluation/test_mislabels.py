@@ -29,3 +29,10 @@ def test_a_plain_stranger_is_named_in_a_rare_class_and_in_a_common_one(scored):
 def test_a_model_at_chance_accuses_nobody(scored):
     logits = np.random.default_rng(0).normal(0, 0.3, (400, 40))
     assert scored(np.arange(400) % 40, logits).suspects() == []
+
+
+def test_a_confusion_that_much_of_a_class_shares_is_the_models(scored):
+    labels = np.repeat(np.arange(3), 10)
+    logits = 6 * np.eye(3)[labels]
+    logits[:4], logits[4] = [0, 6, 0], [0, 0, 6]
+    assert scored(labels, logits).suspects() == [4]

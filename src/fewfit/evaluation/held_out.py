@@ -1,20 +1,18 @@
 """Predictions for images that the model had not seen, and what they add up to."""
 
-import importlib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from fewfit.evaluation import intervals
+from fewfit.evaluation import intervals, plain_values
 from fewfit.evaluation.class_results import ClassResult, roc
 from fewfit.evaluation.decisions import USUAL_RECALL, Decision, decide
 from fewfit.evaluation.intervals import Estimate, independent_count
 from fewfit.evaluation.mislabels import mislabelled
 from fewfit.images.sources import Source, source_name
 from fewfit.inputs.imageset import Skipped
-from fewfit.inputs.predictions import PROBABILITY
 
 # The largest class over the smallest. Up to here, as with 4 images beside 3, counting images and
 # counting classes differ by 7 points at most, even if the smallest is always wrong.
@@ -154,57 +152,18 @@ class Evaluation:
 
     def to_pandas(self) -> Any:
         """One row an image, with its probability of each class."""
-        return importlib.import_module("pandas").DataFrame(self._columns())
+        import pandas
+
+        return pandas.DataFrame(plain_values.columns(self))
 
     def to_polars(self) -> Any:
         """One row an image, with its probability of each class."""
-        return importlib.import_module("polars").DataFrame(self._columns())
+        import polars
+
+        return polars.DataFrame(plain_values.columns(self))
 
     def summary(self) -> dict[str, Any]:
-        def described(image: int, key: str, label: int) -> dict[str, Any]:
-            return {
-                "path": self.path(image),
-                "label": self.classes[self.labels[image]],
-                key: self.classes[label],
-                "confidence": float(self.probabilities[image, label]),
-            }
-
-        likeliest, commonest = self.probabilities.argmax(axis=1), self.commonest
-        return {
-            "estimate": asdict(self.estimate),
-            "accuracy": self.accuracy,
-            "low": self.low,
-            "high": self.high,
-            "balanced_accuracy": self.balanced_accuracy,
-            "mean_confidence": float(self.confidence.mean()),
-            "protocol": self.protocol,
-            "images": len(self.labels),
-            "right": self.right,
-            "weakest": {"class": self.weakest.name, "recall": self.weakest.recall.accuracy},
-            "commonest": {"class": commonest.name, "accuracy": commonest.images / len(self.labels)},
-            "untested": list(self.untested),
-            "decision": asdict(self.decision) if self.decision else None,
-            "per_class": {name: each.summary() for name, each in self.class_results.items()},
-            "mistakes": [described(i, "predicted", self.predicted[i]) for i in self.mistakes()],
-            "suspects": [described(i, "likely", likeliest[i]) for i in self.suspects()],
-            "conflicts": list(self.conflicts),
-            "skipped": [asdict(skipped) for skipped in self.skipped],
-            "notes": list(self.notes),
-        }
-
-    def _columns(self) -> dict[str, Any]:
-        images, known = range(len(self.labels)), self.classes[: self.probabilities.shape[1]]
-        return {
-            "path": [self.path(image) for image in images],
-            "label": [self.classes[label] for label in self.labels],
-            "predicted": [self.classes[label] for label in self.predicted],
-            "confidence": self.confidence,
-            "right": self.predicted == self.labels,
-            "suspect": np.isin(images, self.suspects()),
-            **{
-                PROBABILITY + name: self.probabilities[:, label] for label, name in enumerate(known)
-            },
-        }
+        return plain_values.summary(self)
 
     @cached_property
     def _members(self) -> dict[int, np.ndarray]:

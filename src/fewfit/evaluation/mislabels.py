@@ -10,6 +10,7 @@ from fewfit.evaluation.decisions import log_of
 # never over the second figure. Chosen on labels planted at 10 a class, in other draws than those
 # of benchmarks/trust.py: 0.15 named too few, and 0.35 accused too many.
 _DOUBTED, _MOST_DOUBTED = 0.25, 0.1
+_HABIT = 0.3  # where this share of a class is taken for one other, the model confuses the two
 _RARE = 0.5  # a class's size over another's
 _OUTLIER = 0.005  # of a rare class's own images, the share that may be accused by chance
 
@@ -32,7 +33,9 @@ def mislabelled(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
         label, other = labels[image], likely[image]
         mates = np.flatnonzero(labels == label)
         mates = mates[mates != image]
-        if not len(mates) or support[image] >= limit * min(1, 2 * np.median(own[mates])):
+        if not len(mates) or support[image] >= limit * np.median(own[mates]):
+            return False
+        if (likely[mates] == other).mean() >= _HABIT:
             return False
         if sizes[label] > _RARE * sizes[other]:
             return True
