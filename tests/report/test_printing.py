@@ -17,6 +17,7 @@ from fewfit.report.comparison.page import render
 from fewfit.report.comparison.rows import Comparison, DatasetResults, Row
 from fewfit.report.model import evaluation_report
 from fewfit.report.model_findings import find
+from fewfit.report.notebook import notebook_html
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -168,3 +169,14 @@ def test_a_comparisons_page_needs_neither_matplotlib_nor_torch():
         "assert not {'torch', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@needs_browser
+def test_in_a_notebook_styles_stay_apart_and_links_stay_inside(page, tiny_model):
+    model = replace(tiny_model, record=replace(tiny_model.record, skipped=SKIPPED))
+    page.set_content(f"<style>h1 {{ display: none }}</style>{notebook_html(model)}")
+    report = page.frame_locator("iframe")
+    playwright.expect(report.locator("h1")).to_be_visible()
+    assert page.evaluate("getComputedStyle(document.body).margin") == "8px"
+    report.get_by_text("30 items were left out").click()
+    playwright.expect(report.locator("#skipped h2")).to_be_in_viewport()
