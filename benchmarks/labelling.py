@@ -1,86 +1,119 @@
-"""Does labelling what the page suggests give fewer errors than labelling as many at random?
+"""How many mistakes do the page's questions leave, and does its interval hold the truth?
 
-python benchmarks/labelling.py TASKS --effort fast
+python benchmarks/labelling.py TASKS/development
 
-TASKS holds one folder a task, each with a folder a class. A draw keeps a third of every class for
-testing, starts from a few labelled images a class, and treats the rest as unlabelled. Both ways
-then label the same number of images, a page at a time, with a refit after each page.
+Each task is a folder of classes. It is opened as an unlabelled folder, with its classes' names,
+and every question is answered from the folder that the image lies in. Mistakes are counted among
+the images left unlabelled. The expert recipe gets as many labels at random, and learns from those.
 """
 
 import argparse
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-import fewfit
-from fewfit.classifier.classifier import Classifier
-from fewfit.classifier.ridge import RidgeHead, fit_head
 from fewfit.evaluation.intervals import mean_and_ci95
-from fewfit.web.suggesting import PAGE_SIZE, suggest
+from fewfit.sorting.networks import networks_for
+from fewfit.sorting.pool import Pool
+from fewfit.web.corrections import Corrections
+from fewfit.web.labels import Change, Labels
+from fewfit.web.learner import Learner
+from fewfit.web.questions import Questions
+
+COMPARED_AT, COVERED_AT = 30, (20, 50, 100)
 
 
-def errors(model: Classifier, shots: int, pages: int, seed: int) -> tuple[float, float, float]:
-    """The error at the start, after random labels, and after suggested ones."""
-    training_set, random = model.training_set, np.random.default_rng(seed)
-    start, test, pool = [], [], []
-    for label in range(len(model.names)):
-        rows = random.permutation(np.flatnonzero(training_set.labels == label)).tolist()
-        third = len(rows) // 3
-        test += rows[:third]
-        start += rows[third : third + shots]
-        pool += rows[third + shots :]
-    pool = random.permutation(pool).tolist()
+def read(task: Path, effort: str) -> Pool:
+    networks = networks_for(files := sorted(task.glob("*/*")), effort)
+    pool = Pool(files, networks.small, networks.preprocessing, "cpu", 0)
+    rows = pool.read_files(len(files))
+    if networks.open_large:
+        pool.use_large(networks.open_large())
+        pool.read_large(sorted(set(rows)))
+    return pool
 
-    def fitted(rows: list[int]) -> RidgeHead:
-        """The head that a refit makes. Its estimate plays no part in suggestions or labels."""
-        features, labels, groups = (
-            training_set.features[rows],
-            training_set.labels[rows],
-            training_set.groups[rows],
+
+def answering(pool: Pool, named: bool, seed: int) -> Iterator[tuple[int, float, bool, float]]:
+    """After so many labels: the guesses' error, whether the interval covers, and its width."""
+    truth = [pool.sources[digest].parent.name for digest in pool.hashes]
+    names = {name: name if named else f"class {at}" for at, name in enumerate(sorted(set(truth)))}
+    with tempfile.TemporaryDirectory() as subject:
+        store = Corrections(Path(subject), is_model=False)
+    labels = Labels(store, {}, list(names.values()), "")
+    learner, questions = Learner(pool, labels, {}), Questions(pool, seed)
+    learner.start()
+    try:
+        while learner.is_behind:
+            time.sleep(0.05)
+        learner.close()
+        count, stops = 0, sorted({COMPARED_AT, *COVERED_AT})
+        while count < stops[-1]:
+            for digest in questions.next_screen(learner.current()):
+                change = Change(id=digest, label=names[truth[pool.rows[digest]]])
+                asked = questions.answered([digest], labels.now, learner.guesses)
+                labels.change([change], {digest: ""}, asked)
+                if (count := count + 1) in stops:
+                    guesses = learner.current()
+                    rows = np.flatnonzero(guesses.labels < 0).tolist()
+                    wrong = sum(guesses.of(row)[0] != names[truth[row]] for row in rows)
+                    standing, right = questions.standing(guesses), 1 - wrong / len(truth)
+                    # No interval counts as one that misses.
+                    low, high = (
+                        (standing.estimate.low, standing.estimate.high) if standing else (2, 3)
+                    )
+                    yield count, wrong / len(rows), low <= right <= high, high - low
+    finally:
+        shutil.rmtree(store.folder, ignore_errors=True)
+
+
+def recipe_errors(task: Path, stored: Path, draws: int) -> list[float]:
+    from recipe import embed, logistic
+
+    files = sorted(task.glob("*/*"))
+    if not (file := stored / f"{task.name}.recipe.npz").exists():
+        stored.mkdir(parents=True, exist_ok=True)
+        np.savez(file, features=embed(files))
+    features, truth = np.load(file)["features"], np.array([each.parent.name for each in files])
+    errors = []
+    for seed in range(draws):
+        given, rest = np.split(np.random.default_rng(seed).permutation(len(files)), [COMPARED_AT])
+        errors.append(
+            1 - logistic(features[given], truth[given]).score(features[rest], truth[rest])
         )
-        return fit_head(model.head.space.taps, features, labels, groups)
-
-    def error(head: RidgeHead) -> float:
-        predicted = head.scores(training_set.features[test]).argmax(axis=1)
-        return float((predicted != training_set.labels[test]).mean())
-
-    labelled, head = list(start), fitted(start)
-    at_start = error(head)
-    for _ in range(pages):
-        left = [row for row in pool if row not in labelled]
-        picks = suggest(
-            head, training_set.features[left], training_set.features[labelled], PAGE_SIZE
-        )
-        labelled += [left[pick] for pick in picks]
-        head = fitted(labelled)
-    return at_start, error(fitted(start + pool[: len(labelled) - len(start)])), error(head)
-
-
-def show(name: str, draws: np.ndarray) -> None:
-    start, at_random, suggested = 100 * draws.mean(axis=0)
-    gain, half = mean_and_ci95(100 * (draws[:, 1] - draws[:, 2]))
-    print(f"| {name} | {start:.1f} | {at_random:.1f} | {suggested:.1f} | {gain:.1f} ± {half:.1f} |")
+    return errors
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", type=Path)
-    parser.add_argument("--effort", default="fast")
-    parser.add_argument("--shots", type=int, default=2, help="labelled images a class at first")
-    parser.add_argument("--pages", type=int, default=3, help=f"of {PAGE_SIZE} images each")
-    parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--effort", default="balanced")
+    parser.add_argument("--numbered", action="store_true", help="give the classes no real names")
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--stored", type=Path, default=Path("recipe-features"))
     options = parser.parse_args()
 
-    print("| Task | Errors at first, % | Random | Suggested | Fewer by (95% interval) |")
-    print("|---|---|---|---|---|")
-    results = []
-    for number, task in enumerate(sorted(filter(Path.is_dir, options.tasks.iterdir()))):
-        # Only the features of this fit are used, and they owe nothing to the labels.
-        model = fewfit.fit(task, effort=options.effort, tune="none")
-        seeds = range(number * options.draws, (number + 1) * options.draws)
-        results.append([errors(model, options.shots, options.pages, seed) for seed in seeds])
-        show(task.name, np.array(results[-1]))
-    show("Mean", np.mean(results, axis=0))
+    runs, compared = [], []
+    print(f"| Task | Recipe's errors after {COMPARED_AT} labels, % | The page's |\n|---|--:|--:|")
+    for task in sorted(filter(Path.is_dir, options.tasks.iterdir())):
+        pool, seeds = read(task, options.effort), range(options.draws)
+        found = np.array([row for it in seeds for row in answering(pool, not options.numbered, it)])
+        ours = found[found[:, 0] == COMPARED_AT, 1].mean()
+        compared.append([np.mean(recipe_errors(task, options.stored, options.draws)), ours])
+        runs.append(found)
+        print(f"| {task.name} | {100 * compared[-1][0]:.1f} | {100 * ours:.1f} |", flush=True)
+    (recipe, ours), found = 100 * np.mean(compared, axis=0), np.concatenate(runs)
+    gain, half = mean_and_ci95([100 * (theirs - own) for theirs, own in compared])
+    print(f"| Mean | {recipe:.1f} | {ours:.1f} |\n\nFewer by {gain:.1f} ± {half:.1f} points.\n")
+    print(
+        "| Labels | Errors, % | Interval covers, % of runs | Its width, points |\n|--:|--:|--:|--:|"
+    )
+    for count in COVERED_AT:
+        error, covered, width = 100 * found[found[:, 0] == count, 1:].mean(axis=0)
+        print(f"| {count} | {error:.1f} | {covered:.0f} | {width:.1f} |")
 
 
 if __name__ == "__main__":

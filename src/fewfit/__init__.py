@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fewfit.workflows.fit import fit
     from fewfit.workflows.predict import predict
     from fewfit.workflows.saving import load
+    from fewfit.workflows.sort import sort
     from fewfit.workflows.teach import teach
     from fewfit.workflows.train import train
 
@@ -35,6 +36,7 @@ __all__ = [
     "load",
     "load_backbone",
     "predict",
+    "sort",
     "teach",
     "train",
 ]

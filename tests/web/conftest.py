@@ -3,8 +3,6 @@ from contextlib import contextmanager
 
 import pytest
 
-pytest.importorskip("fastapi")
-
 NEW_COLOURS = {"red": (200, 50, 40), "blue": (40, 60, 200), "yellow": (230, 220, 40)}
 
 
@@ -32,7 +30,7 @@ def serving():
         app = open_app(*arguments, device="cpu", **options)
         with TestClient(app, base_url="http://127.0.0.1:8000") as client:
             while (client.get("/state").json().get("labelling") or {}).get("is_busy"):
-                time.sleep(0.01)
+                time.sleep(0.02)
             yield client
 
     return start

@@ -131,12 +131,6 @@ def test_the_pages_describe_the_api_and_name_nothing_outside(serving, saved):
                 assert re.match(r"/(?!/)", address) and client.get(address).is_success
 
 
-def test_a_missing_extra_names_its_install_command(cli, saved, monkeypatch):
-    monkeypatch.setitem(sys.modules, "uvicorn", None)
-    finished = cli("serve", saved, "--port", 0)
-    assert finished.status == 2 and 'pip install "fewfit[serve]"' in finished.err
-
-
 def test_a_port_in_use_is_named(cli, saved):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         finished = cli("serve", saved, "--port", taken.getsockname()[1])

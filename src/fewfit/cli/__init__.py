@@ -7,6 +7,7 @@ import typer
 
 from fewfit.cli import (
     analyse,
+    classes,
     compare,
     data,
     demo,
@@ -17,6 +18,7 @@ from fewfit.cli import (
     fit,
     predict,
     serve,
+    sort,
     teach,
     train,
 )
@@ -33,7 +35,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for _module in (demo, fit, predict, evaluate, teach, explain, compare, export, serve):
+for _module in (
+    demo,
+    sort,
+    fit,
+    predict,
+    evaluate,
+    teach,
+    classes,
+    explain,
+    compare,
+    export,
+    serve,
+):
     _module.register(app)
 for _module in (train, episodes, analyse, data):
     _module.register(app)

@@ -1,7 +1,8 @@
 """What the API answers with."""
 
-from collections.abc import Sequence
+from collections import Counter
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from fewfit.classifier.classifier import Classifier
@@ -9,9 +10,10 @@ from fewfit.classifier.neighbours import nearest
 from fewfit.evaluation.intervals import Estimate
 from fewfit.images.names import class_name
 from fewfit.runtime.predictor import Prediction, Predictor, Status
+from fewfit.web.questions import Standing
 from fewfit.web.session import Labelling
 
-_NEIGHBOURS = 3
+NEIGHBOURS = 3
 
 
 class Neighbour(BaseModel):
@@ -24,8 +26,10 @@ class Neighbour(BaseModel):
 class Details(BaseModel):
     id: str = Field(description="The image's content hash.")
     picture: str | None = Field(description="The address of a small copy.")
-    given: str | None = Field(description="The label given on the page, if it is not saved yet.")
-    neighbours: list[Neighbour] = Field(description="The closest training images.")
+    given: str | None = Field(description="Your own label, if it has one.")
+    skipped: bool = False
+    at_random: bool = Field(default=False, description="Asked about to measure the accuracy.")
+    neighbours: list[Neighbour] = Field(description="The closest labelled images.")
 
 
 class Labelled(BaseModel):
@@ -42,15 +46,34 @@ class Predictions(BaseModel):
     predictions: list[Labelled]
 
 
+class ClassCount(BaseModel):
+    name: str
+    key: str
+    labelled: int
+    guessed: int
+
+
 class Progress(BaseModel):
+    session: str = Field(description="The same for the same store of labels.")
     images: int
     read: int
+    read_closely: int | None = Field(description="By the large networks; null if there are none.")
+    pictures: int = Field(description="Different ones among those read.")
     unreadable: int
     is_busy: bool
     fault: str
+    labelled: int
+    skipped: int
     unsaved: int
     unlearnt: int
     missing: int
+    has_guesses: bool
+    from_names: bool
+    understands_words: bool
+    classes: list[ClassCount]
+    standing: Standing | None
+    model_output: str | None
+    sorted_output: str | None
 
 
 class State(BaseModel):
@@ -59,6 +82,8 @@ class State(BaseModel):
     estimate: Estimate | None
     estimate_note: str | None = Field(description="Why the estimate is probably too low, if so.")
     labelling: Progress | None = Field(description="Null where the server only predicts.")
+    edit: str | None = Field(default=None, description="Names the change just made, for /undo.")
+    note: str | None = Field(default=None, description="What was written, and what was left out.")
 
 
 def labelled(model: Predictor, name: str, prediction: Prediction) -> Labelled:
@@ -74,48 +99,71 @@ def labelled(model: Predictor, name: str, prediction: Prediction) -> Labelled:
 
 
 def neighbours(
-    model: Predictor, labelling: Labelling | None, predictions: Sequence[Prediction]
-) -> list[list[Neighbour]]:
-    """For readable images. An exported file has no training images to compare with."""
-    if not (isinstance(model, Classifier) and predictions):
-        return [[] for _ in predictions]
-    training_set, features = model.training_set, [each.features for each in predictions]
+    model: Predictor, labelling: Labelling | None, prediction: Prediction
+) -> list[Neighbour]:
+    """For a readable image. An exported file has no training images to compare with."""
+    if not isinstance(model, Classifier):
+        return []
+    training_set = model.training_set
     return [
-        [
-            Neighbour(
-                name=class_name(training_set.names[row]),
-                label=model.names[training_set.labels[row]],
-                similarity=cosine,
-                picture=picture_address(labelling, training_set.hashes[row]),
-            )
-            for row, cosine in closest
-        ]
-        for closest in nearest(model, features, _NEIGHBOURS)
+        Neighbour(
+            name=class_name(training_set.names[row]),
+            label=model.names[training_set.labels[row]],
+            similarity=cosine,
+            picture=picture_address(labelling, training_set.hashes[row]),
+        )
+        for row, cosine in nearest(model, [prediction.features], NEIGHBOURS)[0]
     ]
 
 
 def picture_address(labelling: Labelling | None, digest: str) -> str | None:
-    return f"/images/{digest}" if labelling and labelling.source(digest) is not None else None
+    is_there = labelling and labelling.folder.source(digest) is not None
+    return f"/images/{digest}" if is_there else None
 
 
-def state(name: str, model: Predictor, labelling: Labelling | None) -> State:
-    progress, fitted = None, model if isinstance(model, Classifier) else None
-    if labelling:
-        pool = labelling.unlabelled
-        progress = Progress(
-            is_busy=pool.is_busy,
-            images=pool.total,
-            read=pool.done,
-            unreadable=pool.unreadable,
-            fault=class_name(pool.fault),
-            unsaved=len(labelling.labels),
-            unlearnt=labelling.unlearnt,
-            missing=labelling.missing,
-        )
+def state(name: str, model: Predictor | None, labelling: Labelling | None) -> State:
+    fitted = model if isinstance(model, Classifier) else None
+    progress = _progress(labelling) if labelling else None
+    names = [each.name for each in progress.classes] if progress else model and model.names
     return State(
         name=class_name(name),
-        classes=labelling.classes if labelling else list(model.names),
+        classes=list(names or ()),
         estimate=fitted.estimate if fitted else None,
         estimate_note=fitted.settings.get("estimate_note") if fitted else None,
         labelling=progress,
+    )
+
+
+def _progress(labelling: Labelling) -> Progress:
+    pool, folder, learner = labelling.pool, labelling.folder, labelling.learner
+    # In this order, so that the guesses are the last ones if nothing is said to be going on.
+    is_busy, unlearnt = folder.is_busy or learner.is_behind, learner.unlearnt
+    known, guesses = labelling.labels.now, learner.guesses
+    rows = np.array(list(pool.positions), int)
+    given, guessed = Counter(known.labels.values()), guesses.counts(rows)
+    output, sorted_output = labelling.models.output, labelling.sorted_output
+    return Progress(
+        session=labelling.labels.corrections.folder.name,
+        images=len(pool.files),
+        read=pool.done,
+        read_closely=len(pool.tried & pool.positions.keys()) if folder.has_large else None,
+        pictures=len(rows),
+        unreadable=len(pool.unreadable),
+        is_busy=is_busy,
+        fault=class_name(folder.fault or learner.fault),
+        labelled=len(known.labels),
+        skipped=len(known.record.skipped),
+        unsaved=labelling.models.unsaved,
+        unlearnt=unlearnt,
+        missing=len(labelling.models.missing),
+        has_guesses=guesses.probabilities is not None,
+        from_names=guesses.from_names,
+        understands_words=learner.understands_words,
+        classes=[
+            ClassCount(name=name, key=key, labelled=given[name], guessed=guessed.get(name, 0))
+            for name, key in known.keys.items()
+        ],
+        standing=labelling.questions.standing(guesses),
+        model_output=class_name(output) if output else None,
+        sorted_output=class_name(sorted_output.folder) if sorted_output else None,
     )

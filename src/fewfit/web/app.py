@@ -9,8 +9,8 @@ from pathlib import Path
 
 import jinja2
 from fastapi import FastAPI, HTTPException, Request, UploadFile
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
 
 from fewfit.errors import FewfitError, InputError
 from fewfit.hardware import one_blas_thread
@@ -19,28 +19,35 @@ from fewfit.images.names import class_name
 from fewfit.images.sources import content_hash
 from fewfit.report.model_pictures import data_address
 from fewfit.runtime.predictor import Predictor
-from fewfit.web import answers
+from fewfit.web import answers, browsing, outputs
+from fewfit.web import labelling as editing
 from fewfit.web.answers import Details, Labelled, Predictions, State
 from fewfit.web.guard import MAX_UPLOAD_BYTES, Guard
-from fewfit.web.labelling import PICTURE_SIDE, routes
-from fewfit.web.serving import Workers, label_one
-from fewfit.web.session import Labelling
+from fewfit.web.labels import ConflictError
+from fewfit.web.serving import Workers
+from fewfit.web.session import Labelling, NotYetError
 
 MAX_FILES = 256
 _HERE = Path(__file__).parent
+# Stated, since Windows' registry may call a script plain text, which browsers then refuse to run.
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
+_STATIC = {path.name: path for path in (_HERE / "static").iterdir() if path.suffix in _MEDIA_TYPES}
+_STATUSES = ((ConflictError, 409), (NotYetError, 503), (InputError, 400), (Exception, 500))
 
 
 def build_app(
-    name: str, opened: Predictor, labelling: Labelling | None, token: str | None
+    name: str, opened: Predictor | None, labelling: Labelling | None, token: str | None
 ) -> FastAPI:
     workers = Workers()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with one_blas_thread(), closing(workers):
+            if labelling:
+                labelling.start()
             yield
             if labelling:
-                labelling.unlabelled.close()
+                labelling.close()
 
     app = FastAPI(
         title="fewfit",
@@ -53,25 +60,33 @@ def build_app(
     app.add_middleware(Guard, token=token)
     app.add_exception_handler(FewfitError, _explained)
     app.add_exception_handler(OSError, _explained)
-    app.mount("/static", StaticFiles(directory=_HERE / "static"))
 
     @app.post("/predict")
     async def predict(files: list[UploadFile], details: bool = False) -> Predictions:
         """Label images, sent as the multipart field `files`. One answer for each, in order."""
         if len(files) > MAX_FILES:
             raise HTTPException(413, f"Send at most {MAX_FILES} files in one request.")
-        model = labelling.model if labelling else opened
+        model = labelling.models.model if labelling else opened
+        if model is None:
+            assert labelling
+            model = await run_in_threadpool(labelling.models.refit)
         jobs = workers.submit([partial(_answer, model, labelling, details, file) for file in files])
         return Predictions(predictions=await asyncio.gather(*map(asyncio.wrap_future, jobs)))
 
     @app.get("/state")
     def state() -> State:
         """The classes, the estimated accuracy, and how far labelling has come."""
-        return answers.state(name, labelling.model if labelling else opened, labelling)
+        return answers.state(name, labelling.models.model if labelling else opened, labelling)
 
     @app.get("/", include_in_schema=False)
     def page() -> FileResponse:
-        return FileResponse(_HERE / "page.html")
+        return FileResponse(_HERE / "page.html", media_type="text/html")
+
+    @app.get("/static/{name}", include_in_schema=False)
+    def static(name: str) -> FileResponse:
+        if not (path := _STATIC.get(name)):
+            raise HTTPException(404, "There is no such file.")
+        return FileResponse(path, 200, {"Cache-Control": "no-cache"}, _MEDIA_TYPES[path.suffix])
 
     @app.get("/docs", include_in_schema=False)
     def docs(request: Request) -> HTMLResponse:
@@ -80,7 +95,9 @@ def build_app(
         return HTMLResponse(template.render(api=app.openapi(), base=request.base_url, **limits))
 
     if labelling:
-        app.include_router(routes(name, labelling))
+        app.include_router(browsing.routes(labelling))
+        app.include_router(editing.routes(labelling, state))
+        app.include_router(outputs.routes(labelling, state))
     return app
 
 
@@ -88,20 +105,20 @@ def _answer(
     model: Predictor, labelling: Labelling | None, details: bool, file: UploadFile, alone: bool
 ) -> Labelled:
     data = file.file.read()  # on the worker, so that waiting uploads stay in their spool files
-    prediction = label_one(model, data, alone)
+    prediction = model.label_one(data, alone=alone)  # an upload leaves nothing in the cache
     answer = answers.labelled(model, file.filename or "", prediction)
     if details and prediction.label is not None:
         digest = content_hash(data)
+        picture = thumbnail(data, browsing.PICTURE_SIDE, model.preprocessing.value_range)
         answer.details = Details(
             id=digest,
-            picture=data_address(thumbnail(data, PICTURE_SIDE, model.preprocessing.value_range)),
-            given=labelling.labels.get(digest) if labelling else None,
-            neighbours=answers.neighbours(model, labelling, [prediction])[0],
+            picture=data_address(picture),
+            given=labelling.labels.now.labels.get(digest) if labelling else None,
+            neighbours=answers.neighbours(model, labelling, prediction),
         )
     return answer
 
 
 def _explained(_: Request, error: Exception) -> JSONResponse:
-    return JSONResponse(
-        {"detail": class_name(error)}, 400 if isinstance(error, InputError) else 500
-    )
+    status = next(status for kind, status in _STATUSES if isinstance(error, kind))
+    return JSONResponse({"detail": class_name(error)}, status)

@@ -3,23 +3,15 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
 from typing import TypeVar
 
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier
-from fewfit.errors import UnreadableImageError
-from fewfit.hardware import cores, resolve_device
-from fewfit.images.decode import decode
-from fewfit.images.sources import Source
-from fewfit.runtime.exported import Exported
-from fewfit.runtime.predictor import Prediction, Predictor, unreadable
+from fewfit.hardware import cores
+from fewfit.runtime.predictor import Predictor
 
 Result = TypeVar("Result")
-
-# Torch spreads each call over the whole device by itself.
-_TORCH_TURN = threading.Lock()
 
 
 class Workers:
@@ -48,25 +40,8 @@ class Workers:
             self._open -= 1
 
 
-def label_one(model: Predictor, source: Source, alone: bool) -> Prediction:
-    """As `stream` would label it, but past the feature cache: an upload leaves nothing on disk."""
-    if isinstance(model, Exported):
-        return model.label_one(source, alone=alone)
-    if not isinstance(model, Classifier):
-        return model.label([source])[0]
-    try:
-        pixels = decode(source, model.preprocessing)[None]
-    except UnreadableImageError as error:
-        return unreadable(source, error)
-    parts, device = [], resolve_device(model.device)
-    for encoder in model.encoders:
-        engine = encoder.engine(device)
-        with _TORCH_TURN if engine.batch else nullcontext():
-            parts.append(engine(pixels, alone=alone)[0])
-    return model.from_features(source, np.concatenate(parts))
-
-
 def warm_up(model: Predictor) -> None:
     """Open the networks both ways, so that no request waits for it and memory stays level."""
+    whole = model.in_full() if isinstance(model, Classifier) else model
     for alone in (True, False):
-        label_one(model, np.zeros((8, 8, 3), np.uint8), alone)
+        whole.label_one(np.zeros((8, 8, 3), np.uint8), alone=alone)

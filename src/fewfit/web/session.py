@@ -1,197 +1,123 @@
-"""Improve a saved model by labelling: suggest, correct, refit, save."""
+"""One labelling session: its labels, its folder, its guesses and its model."""
 
-import hashlib
-import threading
-from dataclasses import replace
-from importlib import import_module
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from fewfit.classifier.classifier import Classifier, FitRecord
-from fewfit.classifier.storage import RECORD_FILE
 from fewfit.errors import InputError
 from fewfit.images.decode import thumbnail
-from fewfit.images.names import check_spellings, class_name
-from fewfit.images.sources import Source, as_source, content_hash, hash_of, source_name
+from fewfit.images.sources import Source, content_hash, source_name
 from fewfit.progress import log
-from fewfit.runtime.predictor import Prediction
-from fewfit.web.corrections import Correction, Corrections
-from fewfit.web.pool import Unlabelled
-from fewfit.web.suggesting import suggest
-from fewfit.workflows.saving import save_with_report
-from fewfit.workflows.teach import teach
+from fewfit.runtime.predictor import UNSURE_BELOW, Status
+from fewfit.sorting.folders import CHECKED, Placed
+from fewfit.web.folder import Folder
+from fewfit.web.labels import Change, Labels
+from fewfit.web.learner import Guesses, Learner
+from fewfit.web.models import Models
+from fewfit.web.questions import Questions
 
-_LONGEST_NAME = 200
-_HARD_NOTE = (
-    "Images labelled on the page tend to be the hard ones, so this estimate is probably too low. "
-    "For a fair figure, run fewfit evaluate on images chosen at random."
-)
+
+class NotYetError(InputError):
+    """The same request will do once more of the folder has been read."""
+
+
+@dataclass(frozen=True)
+class SortedOutput:
+    folder: Path
+    link: bool
 
 
 class Labelling:
-    """Images are known by their content hash. Safe on threads.
-
-    `model` is always the saved model taught all the labels at once, so any label can be undone.
-    `stamp` is the folder's from before `saved` was read, so that no later model is saved over.
-    """
+    """Images are known by their content hash. Safe on threads."""
 
     def __init__(
         self,
-        saved: Classifier,
-        folder: Path,
-        stamp: str,
-        images: Path | None,
-        photos: Path | None,
+        labels: Labels,
+        folder: Folder,
+        models: Models,
+        sorted_output: SortedOutput | None,
         seed: int,
     ) -> None:
-        self.model = self._saved = saved
-        self.folder, self._stamp = folder, stamp
-        self.corrections = Corrections(folder)
-        self.missing = 0  # labelled images that the last refit could not find
-        self._learnt: dict[str, str] = {}
-        self._found: dict[str, Source] = {}
-        self._fitting = threading.RLock()
-        # Now, so that the first refit is quick and a server's limit on BLAS threads covers SciPy.
-        import_module("scipy.optimize")
-        self.unlabelled = Unlabelled(saved, images, photos, seed)
-        if self.labels:
-            self._restore()
+        self.labels, self.folder, self.models = labels, folder, models
+        self.pool, self.sorted_output = folder.pool, sorted_output
+        descriptions = models.model.settings.get("descriptions", {}) if models.model else {}
+        self.learner = Learner(self.pool, labels, descriptions)
+        self.questions = Questions(self.pool, seed)
+        folder.sureness = lambda: self.learner.guesses.confidence
 
-    @property
-    def labels(self) -> dict[str, str]:
-        """Those not yet saved, the oldest first."""
-        return {digest: each.label for digest, each in self.corrections.record.labels.items()}
+    def start(self) -> None:
+        self.folder.start()
+        self.learner.start()
 
-    @property
-    def classes(self) -> list[str]:
-        added = (*self.corrections.record.classes, *self.labels.values())
-        return list(dict.fromkeys((*self._saved.names, *added)))
+    def close(self) -> None:
+        self.folder.close()
+        self.learner.close()
+        self.labels.tidy()
 
-    @property
-    def unlearnt(self) -> int:
-        """Labels that were given, changed or taken back since the last refit."""
-        return len({digest for digest, _ in self.labels.items() ^ self._learnt.items()})
-
-    def source(self, digest: str) -> Source | None:
-        """Only an image that this page was given, or that was labelled on it."""
-        if (source := self.unlabelled.sources.get(digest)) is not None:
-            return source
-        if not (correction := self.corrections.record.labels.get(digest)):
-            return None
-        source = as_source(correction.path)
-        if self._found.get(digest) == source or hash_of(source) == digest:
-            self._found[digest] = source
-            return source
-        return None
-
-    def suggested(self, count: int) -> list[str]:
-        model, pool, labels = self.model, self.unlabelled, self.labels
-        hashes, known = pool.hashes[:], {*self._saved.training_set.hashes, *labels}
-        rows = [row for row, digest in enumerate(hashes) if digest not in known]
-        fresh = [row for row, digest in enumerate(hashes) if digest in labels]
-        labelled = np.concatenate([model.training_set.features, pool.features[fresh]])
-        return [hashes[rows[i]] for i in suggest(model.head, pool.features[rows], labelled, count)]
-
-    def prediction(self, model: Classifier, digest: str) -> Prediction | None:
-        if (source := self.source(digest)) is None:
-            return None
-        if (row := self.unlabelled.rows.get(digest)) is None:
-            return model.label([source])[0]
-        return model.from_features(source, self.unlabelled.features[row])
-
-    def add_class(self, text: str) -> str:
-        name = self._checked(text)
-        with self.corrections.editing() as record:
-            record.classes = list(dict.fromkeys([*record.classes, name]))
-        return name
-
-    def label(self, digest: str, text: str) -> None:
-        if (source := self.source(digest)) is None:
-            raise InputError("That image is no longer there. Reload the page.")
-        correction = Correction(label=self._checked(text), path=source_name(source))
-        with self.corrections.editing() as record:
-            record.model, record.labels[digest] = self._stamp, correction
-
-    def label_dropped(self, name: str, data: bytes, text: str) -> str:
-        label, digest = self._checked(text), content_hash(data)
-        thumbnail(data, 32)  # refuses what is not an image
-        with self.corrections.editing() as record:
-            path = str(self.corrections.keep(digest, name, data))
-            record.model, record.labels[digest] = self._stamp, Correction(label=label, path=path)
-        return digest
-
-    def unlabel(self, digest: str) -> None:
-        with self.corrections.editing() as record:
-            record.labels.pop(digest, None)
-
-    def refit(self) -> None:
-        with self._fitting:
-            given, saved = self.labels, self._saved
-            sources = {digest: self.source(digest) for digest in given}
-            labels = {digest: given[digest] for digest in given if sources[digest] is not None}
-            if labels and labels != self._learnt:
-                photos = FitRecord(tuple(map(self.source, saved.training_set.hashes)))
-                images = [sources[digest] for digest in labels]
-                # Settings are saved with a model, and pass to any that is taught from it.
-                settings = {**saved.settings, "estimate_note": _HARD_NOTE}
-                start = replace(saved, record=photos, settings=settings)
-                model = teach(start, images, list(labels.values()))
-                # A file may have changed since it was labelled, and is then another picture.
-                if lost := labels.keys() - set(model.training_set.hashes):
-                    raise self._changed(lost)
-                self.model = model
-            elif not labels:
-                self.model = saved
-            self._learnt, self.missing = labels, len(given) - len(labels)
-
-    def save(self) -> None:
-        """Refit, and replace the model's folder and report."""
-        with self._fitting:
-            self.refit()
-            if not self._learnt:
-                return
-            if stamp_of(self.folder) != self._stamp:
-                raise InputError(
-                    f"{self.folder} has changed since it was opened, so it is left as it is. "
-                    "Start `fewfit serve` again: your labels are kept."
-                )
-            save_with_report(self.model, self.folder)
-            self._saved, self._stamp = self.model, stamp_of(self.folder)
-            with self.corrections.editing() as record:
-                for digest, label in self._learnt.items():
-                    if digest in record.labels and record.labels[digest].label == label:
-                        del record.labels[digest]
-                record.model, record.classes = self._stamp, []
-            self._learnt = {}
-
-    def _changed(self, digests: set[str]) -> InputError:
-        name = self.corrections.record.labels[min(digests)].path
-        for digest in digests:
-            self._found.pop(digest, None)
-            self.unlabelled.sources.pop(digest, None)
-        return InputError(f"{name} has changed since it was labelled. Refit again to leave it out.")
-
-    def _restore(self) -> None:
-        count = len(self.labels)
-        if self.corrections.record.model != self._stamp:
-            log.warning("%d labels were given for an earlier model here. Refit to use them.", count)
+    def restore(self, stamp: str) -> None:
+        """Teach the saved model, which has this stamp, the labels that were left unsaved."""
+        record = self.labels.now.record
+        if not (record.labels or record.renamed):
             return
-        log.info("Refitting with the %d labels that are not saved yet.", count)
+        if record.model != stamp:
+            log.warning("%d labels were given for an earlier model here.", len(record.labels))
+            return
+        log.info("Refitting with the %d labels that are not saved yet.", len(record.labels))
         try:
-            self.refit()
+            self.models.refit()
         except InputError as error:
             log.warning("%s", error)
 
-    def _checked(self, text: str) -> str:
-        name = class_name(text)
-        if not 0 < len(name) <= _LONGEST_NAME:
-            raise InputError(f"A class needs a name of 1 to {_LONGEST_NAME} characters.")
-        check_spellings([*self.classes, name], "the classes")
-        return name
+    def change(self, changes: Sequence[Change]) -> str:
+        paths = {change.id: self._path(change.id) for change in changes}
+        asked = self.questions.answered(paths, self.labels.now, self.learner.guesses)
+        edit = self.labels.change(changes, paths, asked)
+        self.folder.wake()
+        return edit
 
+    def label(self, digest: str, text: str) -> str:
+        edit = self.labels.give(digest, text, self._path(digest))
+        self.folder.wake()
+        return edit
 
-def stamp_of(folder: Path) -> str:
-    """Changes with the model, since its record holds the checksums of all else."""
-    record = folder / RECORD_FILE
-    return hashlib.sha256(record.read_bytes()).hexdigest()[:16] if record.is_file() else ""
+    def label_dropped(self, name: str, data: bytes, text: str) -> str:
+        thumbnail(data, 32)  # refuses what is not an image
+        edit = self.labels.give(content_hash(data), text, (name, data))
+        self.folder.wake()
+        return edit
+
+    def status(self, guesses: Guesses, row: int | None) -> Status:
+        """Of a row's guess. To a class that the saved model lacks, all its images were strange."""
+        name, confidence = guesses.of(row)
+        if row in self.folder.unfamiliar and name in self.models.saved_names:
+            return "unfamiliar"
+        return "ok" if confidence >= UNSURE_BELOW else "unsure"
+
+    def placed(self) -> list[Placed]:
+        """Every file of the folder, with the user's label or else the latest guess."""
+        if self.pool.done < len(self.pool.files):
+            raise NotYetError(self.folder.fault or "Wait until every photo has been read.")
+        guesses, placed = self.learner.current(with_all_read=True), []
+        for source, row in self.folder.present():
+            if isinstance(row, str):
+                placed.append(Placed(source, None, None, "unreadable", row))
+            elif label := guesses.known.labels.get(self.pool.hashes[row]):
+                placed.append(Placed(source, label, None, CHECKED))
+            elif guesses.probabilities is None:
+                placed.append(Placed(source, None, None, "unsure", "no guess yet"))
+            else:
+                placed.append(Placed(source, *guesses.of(row), self.status(guesses, row)))
+        if not any(each.label for each in placed):
+            raise InputError("No photo has a label or a guess yet. Label some first.")
+        return placed
+
+    def _path(self, digest: str) -> str:
+        source: Source | None = self.folder.source(digest)
+        if source is not None:
+            return source_name(source)
+        known = self.labels.now
+        if digest in known.labels or digest in known.record.paths:  # its file has gone
+            return known.record.paths.get(digest, "")
+        if self.pool.done < len(self.pool.files) and self.folder.is_busy:
+            raise NotYetError("That photo has not been read yet.")
+        raise InputError("That photo is no longer there. Reload the page.")

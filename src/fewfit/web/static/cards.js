@@ -1,53 +1,53 @@
-// One image with the model's answer. Names are only ever set as text.
+// One image, with the user's label or else the model's guess.
 
-export const percent = (share) => `${Math.min(Math.round(100 * share), share < 1 ? 99 : 100)}%`;
+import { $, element, onClick, percent } from "./dom.js";
 
-export function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+export const isOpen = (image) => Boolean(image.details && !image.details.given && !image.details.skipped);
 
-/** `file` is the dropped file, if it is one. `give(card, label)` stores a label; "" takes it back. */
-export function makeCard(image, file, give) {
-  const card = document.getElementById("card").content.firstElementChild.cloneNode(true);
+/** `actions` has a function of the image for each of the card's buttons. */
+export function makeCard(image, actions, isLarge = false) {
+  const card = $("card").content.firstElementChild.cloneNode(true);
   const part = (selector) => card.querySelector(selector);
-  Object.assign(card, { image, file });
-  card.dataset.status = image.status;
+  card.image = image;
   part(".name").textContent = part(".name").title = image.name;
-  if (!image.details) {
-    part(".label").textContent = "Unreadable";
-    part(".neighbours").replaceWith(element("p", { className: "quiet" }, image.reason));
-    part(".photo").remove();
-    part(".choice").remove();
-    return card;
+  const picture = image.details?.picture;
+  if (picture) {
+    const src = isLarge && !image.file ? `${picture}?large=true` : picture;
+    Object.assign(part(".photo"), { src, alt: image.name, onerror: () => card.classList.add("absent") });
   }
-  Object.assign(part(".photo"), { src: image.details.picture, alt: image.name });
-  part(".label").textContent = image.label;
-  part(".confidence").textContent = percent(image.confidence);
-  part(".status").textContent = image.status === "ok" ? "" : image.status;
-  part(".neighbours").append(...image.details.neighbours.map(neighbour));
-  part(".agree").onclick = () => give(card, image.label);
-  part("select").onchange = (event) => give(card, event.target.value);
+  card.classList.toggle("absent", !picture);
+  for (const name of ["zoom", "agree", "other", "skip", "clear"]) onClick(part(`.${name}`), () => actions[name](image));
+  part(".photo").ondblclick = () => actions.zoom(image);
+  paint(card);
   return card;
 }
 
-export function showLabel(card, classes) {
-  const select = card.querySelector("select");
-  if (!select) return;
-  const given = card.image.details.given;
-  const options = ["", ...classes];
-  if (select.length !== options.length || options.some((name, i) => select[i].value !== name)) {
-    select.replaceChildren(...options.map((name) => new Option(name, name)));
-  }
-  select[0].text = given ? "No label" : "Correct…";
-  select.value = given ?? "";
-  card.classList.toggle("given", Boolean(given));
+export function paint(card) {
+  const { image } = card, part = (selector) => card.querySelector(selector);
+  const { given, skipped, at_random } = image.details ?? {};
+  const kind = !image.details ? "unreadable" : given ? "given" : skipped ? "skipped" : image.label ? "guess" : "blank";
+  const doubt = image.status === "ok" ? "" : ` · ${image.status}`;
+  const heading = {
+    unreadable: "Unreadable",
+    given: "✓ Your label",
+    skipped: image.label ? "Skipped · guess" : "Skipped",
+    guess: `Guess · ${percent(image.confidence)}${doubt}`,
+    blank: "No guess yet",
+  }[kind];
+  Object.assign(card.dataset, { kind, status: image.status, stored: !image.pending });
+  part(".kind").textContent = image.pending ? "Storing…" : heading;
+  part(".label").replaceChildren(element("bdi", {}, image.details ? given ?? image.label ?? "" : image.reason));
+  part(".random").hidden = !at_random;
+  part(".choice").hidden = !image.details;
+  part(".agree").hidden = kind !== "guess";
+  part(".skip").hidden = !isOpen(image) || Boolean(image.file);
+  part(".clear").hidden = isOpen(image);
+  part(".clear").textContent = given ? "Remove" : "Unskip";
+  part(".other").textContent = given ? "Change…" : kind === "guess" ? "Other…" : "Label…";
+  card.ariaLabel = `${image.name}: ${heading} ${part(".label").textContent}`;
 }
 
-function neighbour({ name, label, picture }) {
-  const title = `A close training image: ${name} (${label})`;
-  const photo = picture ? [element("img", { src: picture, alt: name })] : [];
-  const caption = element("figcaption", {}, picture ? label : `like ${name}`);
-  return element("figure", { title, className: picture ? "" : "absent" }, ...photo, caption);
+export function neighbour({ name, label, picture }) {
+  const photo = picture ? element("img", { src: picture, alt: name }) : element("span", { className: "quiet" }, name);
+  return element("figure", { title: name }, photo, element("figcaption", {}, "like your ", element("bdi", {}, label)));
 }

@@ -1,228 +1,106 @@
-import { element, makeCard, percent, showLabel } from "./cards.js";
+// The keys, dropping, and the start.
 
-const $ = (id) => document.getElementById(id);
-const cards = () => [...document.querySelectorAll(".card")];
-const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
-const HINTS = {
-  suggested: ["These would teach the model the most. Agree or correct, then refit. They are the hard ones, so the estimate above can fall while the model improves.", "Nothing is left to label."],
-  all: ["Each image with its three closest training images.", "No image has been read."],
-  labelled: ["These are kept until you save, even if the server stops.", "No unsaved labels. Agree with an answer, or correct it."],
-};
+import * as board from "./board.js";
+import { isOpen } from "./cards.js";
+import { newClass } from "./classes.js";
+import { $, attempt } from "./dom.js";
+import * as edits from "./edits.js";
+import "./header.js";
+import { finish, save } from "./outputs.js";
+import { events, pause, state, tell, watch } from "./server.js";
+import * as views from "./views.js";
 
-let state, view, next, current, timer;
-let classes = [], keys = new Map();
-let queue = Promise.resolve();
+// A run of Enter must not carry on into photos that the user has not seen yet.
+const UNSEEN_MS = 350;
+const FIRST_PHOTOS = 64, FIRST_WAIT_MS = 4000;
 
-// One request at a time, so that a refit never overtakes the label before it.
-function run(job) {
-  queue = queue.then(job).catch((error) => say(error.message, true));
+const undo = () => attempt(async () => {
+  const entry = await edits.undo();
+  if (!entry) return;
+  const here = board.images().find((image) => entry.id && image.details?.id === entry.id);
+  if (entry.id && !here) return views.open(entry.hash.slice(1), entry);
+  if (here) board.choose(here);
+  await board.refresh(!here);
+});
+
+function onPhoto(image) {
+  const isSeen = performance.now() - views.shownAt > UNSEEN_MS;
+  const digits = state.labelling.classes.map(({ name, key }) => [key, () => board.give(image, name)]);
+  return {
+    ...Object.fromEntries(digits),
+    enter: () => isSeen && board.actions.agree(image),
+    l: () => board.actions.other(image),
+    s: () => board.actions.skip(image),
+    x: () => board.actions.clear(image),
+    delete: () => board.actions.clear(image),
+  };
 }
 
-async function call(method, path, body) {
-  const options = { method, body };
-  if (body && !(body instanceof FormData)) {
-    Object.assign(options, { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } });
-  }
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("The server did not answer. Is it still running, and the file within the limit?");
-  });
-  const answer = await response.json().catch(() => ({}));
-  if (response.ok) return answer;
-  throw new Error(typeof answer.detail === "string" ? answer.detail : response.statusText);
+function actionFor(event, key) {
+  const { target } = event, isViewing = $("viewer").open;
+  if (event.ctrlKey || event.metaKey) return state.labelling && !event.shiftKey && { z: undo, s: save }[key];
+  const isOnPhoto = isViewing || target.closest(".card");
+  // Enter and Space are a button's own keys.
+  const image = isOnPhoto && !views.isLoading() && !(target.matches("button") && ["enter", " "].includes(key)) && board.chosen;
+  const moves = { arrowright: 1, arrowleft: -1, ...(isOnPhoto && !isViewing && { arrowdown: board.columns(), arrowup: -board.columns() }) };
+  if (key in moves) return () => board.move(isOnPhoto ? moves[key] : 0);
+  if (key === " " && image?.details) return () => (isViewing ? $("viewer").close() : board.actions.zoom(image));
+  if (!state.labelling) return;
+  const onPage = isViewing ? {} : {
+    a: () => $("accept").checkVisibility() && !views.isLoading() && board.acceptAll(),
+    m: () => $("more").checkVisibility() && views.more(),
+    n: newClass,
+    f: finish,
+    "/": () => views.open({ tab: "browse" }, { keepFocus: true }).then(() => $("words").focus()),
+  };
+  return { backspace: undo, z: undo, ...onPage, ...(image?.details && onPhoto(image)) }[key];
 }
 
-function form(fields) {
-  const data = new FormData();
-  for (const [name, value] of Object.entries(fields)) data.append(name, value);
-  return data;
-}
-
-function say(text, isFault = false) {
-  Object.assign($("message"), { textContent: text, className: isFault ? "fault" : "" });
-  clearTimeout(timer);
-  timer = setTimeout(() => $("message").replaceChildren(), isFault ? 12000 : 3000);
-}
-
-function show(fresh) {
-  state = fresh;
-  // Classes keep their places, and so their keys, while the page is open.
-  classes = [...new Set([...classes, ...state.classes])].filter((name) => state.classes.includes(name));
-  const free = [..."1234567890"].filter((key) => !classes.includes(key));
-  keys = new Map(classes.map((name) => [name, /^\d$/.test(name) ? name : free.shift()]));
-  const { estimate, estimate_note, labelling } = state;
-  $("name").textContent = state.name;
-  $("estimate").textContent = `${classes.length} classes` + (estimate
-    ? ` · about ${percent(estimate.accuracy)} right (${percent(estimate.low)} to ${percent(estimate.high)})${estimate_note ? ", probably more" : ""}` : "");
-  $("estimate").title = estimate_note ?? "";
-  document.body.classList.toggle("can-teach", Boolean(labelling));
-  if (!labelling) return;
-  document.body.classList.toggle("has-folder", labelling.images > 0);
-  $("pending").textContent = labelling.unsaved ? counted(labelling.unsaved, "unsaved label") : "";
-  $("refit").disabled = !labelling.unlearnt;
-  $("save").disabled = !labelling.unsaved;
-  $("classes").replaceChildren(...classes.map(chip));
-  for (const card of cards()) showLabel(card, classes);
-  showHint();
-}
-
-function chip(name) {
-  const key = keys.get(name) && keys.get(name) !== name ? [element("kbd", {}, keys.get(name))] : [];
-  const onclick = () => (current?.isConnected ? giveAndMove(current, name) : say("Choose an image first."));
-  return element("button", { className: "chip", title: "Label the chosen image", onclick }, ...key, name);
-}
-
-function showHint() {
-  const { is_busy, read, images, unreadable, missing, fault } = state.labelling;
-  const isEmpty = !$("listed").children.length;
-  $("hint").textContent = [
-    is_busy && images && `Read ${read.toLocaleString()} of ${counted(images, "image")} so far.`,
-    !(isEmpty && is_busy) && HINTS[view]?.[Number(isEmpty)],
-    unreadable && `${counted(unreadable, "file")} could not be read.`,
-    missing && `${counted(missing, "labelled image")} could not be found.`,
-    fault,
-  ].filter(Boolean).join(" ");
-}
-
-function give(card, label) {
-  if (!state.labelling || !card.image.details) return;
-  const { id } = card.image.details;
-  run(async () => {
-    try {
-      if (!label) state = await call("DELETE", `/labels/${id}`);
-      else if (card.file) state = await call("POST", "/labels", form({ file: card.file, label }));
-      else state = await call("PUT", `/labels/${id}`, { label });
-      for (const { image } of cards()) if (image.details?.id === id) image.details.given = label || null;
-    } finally {
-      show(state);
-    }
-    if (card.file && view === "labelled") await list(view);
-  });
-}
-
-function giveAndMove(card, label) {
-  give(card, label);
-  move(card, 1);
-}
-
-function move(card, step) {
-  const all = cards();
-  (all[all.indexOf(card) + step] ?? card).focus();
-}
-
-async function list(wanted, start = 0) {
-  const page = await call("GET", `/images?view=${wanted}&start=${start}`);
-  const hadFocus = $("listed").contains(document.activeElement);
-  [view, next] = [wanted, page.next];
-  if (!start) $("listed").replaceChildren();
-  $("listed").append(...page.images.map((image) => makeCard(image, null, give)));
-  for (const tab of document.querySelectorAll("nav button")) tab.ariaPressed = String(tab.dataset.view === view);
-  $("more").hidden = view === "suggested" ? !page.images.length : next === null;
-  $("more").textContent = view === "suggested" ? "Refit and suggest more" : "Show more";
-  show(state);
-  if (hadFocus) $("listed").firstElementChild?.focus();
-}
-
-async function predicted(file) {
-  const { predictions } = await call("POST", "/predict?details=true", form({ files: file }));
-  const card = makeCard(predictions[0], file, give);
-  showLabel(card, classes);
-  return card;
-}
-
-function drop(files) {
-  for (const file of files) run(async () => $("dropped").prepend(await predicted(file)));
-  run(() => $("dropped").firstElementChild?.focus());
-}
-
-function learn(path, done) {
-  run(async () => {
-    say("Learning…");
-    show(await call("POST", path));
-    for (const card of [...$("dropped").children]) {
-      const [fresh, hadFocus] = [await predicted(card.file), card.contains(document.activeElement)];
-      card.replaceWith(fresh);
-      if (hadFocus) fresh.focus();
-    }
-    await list(view);
-    say(done);
-  });
-}
-
-// Suggestions follow the reading of the folder until the user starts on them.
-async function watch() {
-  const before = state.labelling;
-  show(await call("GET", "/state"));
-  const { is_busy, unsaved } = state.labelling;
-  const isUntouched = view === "suggested" && unsaved === before.unsaved && !current;
-  if (!$("listed").children.length || (!is_busy && isUntouched)) await list(view);
-  if (is_busy) setTimeout(() => run(watch), 700);
-}
-
-function press(event) {
-  if (event.altKey || !state?.labelling) return;
-  if (event.ctrlKey || event.metaKey) {
-    // Saving cannot be undone, so no single key does it.
-    if (event.key !== "s") return;
-    event.preventDefault();
-    return $("save").onclick();
-  }
-  const card = event.target.closest(".card");
+document.onkeydown = (event) => {
+  const key = event.key.toLowerCase();
+  if (event.repeat && key === "enter") return event.preventDefault();
+  if (!state || event.altKey || document.querySelector("dialog[open]:not(#viewer)")) return;
   if (event.target.matches("input, select")) {
-    if (event.key === "Escape") (card ?? current)?.focus();
+    if (key === "escape") board.move(0);
     return;
   }
-  const name = classes.find((each) => keys.get(each) === event.key);
-  const step = (by) => () => (card ? move(card, by) : (current?.isConnected ? current : cards()[0])?.focus());
-  const actions = {
-    ArrowRight: step(1),
-    ArrowLeft: step(-1),
-    n: () => $("new-class").focus(),
-    r: () => $("refit").onclick(),
-    ...(card?.image.details && {
-      Enter: () => giveAndMove(card, card.image.label),
-      Backspace: () => give(card, ""),
-      l: () => { card.querySelector("select").focus(); card.querySelector("select").showPicker?.(); },
-      ...(name && { [event.key]: () => giveAndMove(card, name) }),
-    }),
-  };
-  const action = actions[event.key] ?? actions[event.key.toLowerCase()];
+  const action = actionFor(event, key);
   if (!action) return;
   event.preventDefault();
-  action();
-}
-
-document.onkeydown = press;
-document.addEventListener("focusin", ({ target }) => {
-  const card = target.closest(".card");
-  if (!card) return;
-  current?.classList.remove("current");
-  (current = card).classList.add("current");
-});
-document.ondragover = (event) => { event.preventDefault(); $("drop").classList.add("over"); };
-document.ondragleave = () => $("drop").classList.remove("over");
+  if (!event.repeat || key.startsWith("arrow")) action();
+};
+$("undo").onclick = undo;
+document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => {
   event.preventDefault();
-  $("drop").classList.remove("over");
-  drop(event.dataTransfer.files);
+  if (event.dataTransfer.files.length) views.drop(event.dataTransfer.files);
 };
-$("files").onchange = ({ target }) => { drop(target.files); target.value = ""; };
-$("refit").onclick = () => learn("/refit", "Refitted.");
-$("save").onclick = () => learn("/save", "Saved.");
-$("more").onclick = () => (view === "suggested" ? $("refit").onclick() : run(() => next && list(view, next)));
-$("add").onsubmit = (event) => {
-  event.preventDefault();
-  const name = $("new-class").value;
-  run(async () => {
-    show(await call("POST", "/classes", { name }));
-    $("add").reset();
-    current?.focus();
-  });
-};
-for (const tab of document.querySelectorAll("nav button")) tab.onclick = () => run(() => list(tab.dataset.view));
+document.ondragstart = (event) => event.preventDefault(); // or a slip would drop a card's own picture
 
-run(async () => {
-  show(await call("GET", "/state"));
-  if (!state.labelling) return;
-  await list(state.labelling.images ? "suggested" : "labelled");
-  if (state.labelling.is_busy) run(watch);
+/** Fill an empty screen, and the guesses that were not there yet. */
+let isFollowing = false;
+async function follow() {
+  const { pictures, has_guesses, labelled, skipped } = state.labelling;
+  if (isFollowing || views.isLoading() || !["next", "groups"].includes(views.tab())) return;
+  isFollowing = true;
+  if (views.isEmpty() && pictures > labelled + skipped) await views.reopen();
+  else if (has_guesses && board.images().some((image) => isOpen(image) && !image.label)) await board.refresh().catch(() => {});
+  await pause(500);
+  isFollowing = false;
+}
+
+attempt(async () => {
+  await tell("GET", "/state");
+  if (!state.labelling) return views.open({ tab: "try" });
+  $("class-list").open = matchMedia("(min-width: 801px)").matches || state.classes.length < 2;
+  edits.resume();
+  watch();
+  const isThin = ({ read, images, is_busy }) => is_busy && read < Math.min(images, FIRST_PHOTOS);
+  $("hint").textContent = "Reading the first photos…";
+  while (isThin(state.labelling) && performance.now() < FIRST_WAIT_MS) await pause(100);
+  const wanted = new URLSearchParams(location.hash.slice(1));
+  const isView = ["next", "groups", "browse", "try"].includes(wanted.get("tab"));
+  if (!views.tab()) await views.open(isView ? wanted : { tab: state.labelling.images ? "next" : "try" });
+  events.addEventListener("state", follow);
+  onfocus = () => board.refresh().catch(() => {}); // another tab may have changed labels
 });

@@ -1,0 +1,66 @@
+"""fewfit sort"""
+
+import csv
+import shlex
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fewfit.cli.shared import Device, Json, Seed, show
+
+Classes = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,C", help='The classes, in plain words. Quote a comma: a,"b, c".'),
+]
+Link = Annotated[bool, typer.Option("--link", help="Make symbolic links in place of copies.")]
+Effort = Annotated[
+    str | None, typer.Option(help="balanced, the default, or fast, which understands no names.")
+]
+Backbone = Annotated[
+    list[str] | None, typer.Option(help="A network of your own choice; give it again for more.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(sort)
+
+
+def split_names(text: str) -> list[str]:
+    cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
+    return [cell for cell in cells if cell.strip()]
+
+
+def sort(
+    images: Annotated[Path, typer.Argument(help="A folder, zip or table of images.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Gets a folder for each class.")],
+    classes: Classes = None,
+    model: Annotated[Path | None, typer.Option(help="Sort with this model instead.")] = None,
+    link: Link = False,
+    seed: Seed = 0,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Copy images with no labels into a folder for each class, from the classes' names alone."""
+    from fewfit.workflows.sort import sort
+
+    names = None if classes is None else split_names(classes)
+    result = sort(images, names, model=model, output=output, link=link, seed=seed, device=device)
+    statuses = Counter(each.status for each in result.images)
+    subject = [str(model), str(images)] if model else [str(images), "--classes", str(classes)]
+    check = shlex.join(["fewfit", "serve", *subject, "--sorted", str(output)])
+    note = f"No accuracy is known yet for these images. To get one, label a few:\n  {check}"
+    width, total = len(f"{max(result.counts.values()):,}"), sum(result.counts.values())
+    doubts = [
+        f"{statuses[it]:,} {it}" for it in ("unsure", "unfamiliar", "unreadable") if statuses[it]
+    ]
+    lines = [
+        f"Sorted {total:,} images into {output}:",
+        *(f"  {count:{width},}  {name}" for name, count in result.counts.items()),
+        f"{result.table} lists them all{': ' if doubts else ''}{', '.join(doubts)}.",
+        note,
+    ]
+    summary = {"images": total, "classes": result.counts, "statuses": statuses, "accuracy": None}
+    summary |= {"transductive": not model, "output": output, "table": result.table, "notes": [note]}
+    show(as_json, summary, "\n".join(lines))
