@@ -6,17 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fewfit.evaluation import intervals, plain_values
+from fewfit.evaluation import plain_values
 from fewfit.evaluation.class_results import ClassResult, roc
 from fewfit.evaluation.decisions import USUAL_RECALL, Decision, decide
-from fewfit.evaluation.intervals import Estimate, independent_count
+from fewfit.evaluation.intervals import Estimate
 from fewfit.evaluation.mislabels import mislabelled
+from fewfit.evaluation.weighing import Weighing, is_uneven
 from fewfit.images.sources import Source, source_name
 from fewfit.inputs.imageset import Skipped
-
-# The largest class over the smallest. Up to here, as with 4 images beside 3, counting images and
-# counting classes differ by 7 points at most, even if the smallest is always wrong.
-_EVEN_ENOUGH = 4 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +52,7 @@ class Evaluation:
     @cached_property
     def estimate(self) -> Estimate:
         """The headline: the accuracy, or the balanced accuracy where classes differ in size."""
-        results = self.class_results.values()
-        sizes = [result.images for result in results]
-        if max(sizes) <= _EVEN_ENOUGH * min(sizes):
-            return self._plain
-        if self.protocol == "training":
-            return Estimate(self.balanced_accuracy, 0.0, 1.0, balanced=True)
-        recalls = np.array([result.recall.accuracy for result in results])
-        counts = np.array([independent_count(self.groups[own]) for own in self._members.values()])
-        if self.protocol == "test":
-            return intervals.mean_recall(recalls, counts)
-        return intervals.cross_validated_mean_recall(recalls, counts)
+        return self._share_right(slice(None), balanced=is_uneven(self.labels))
 
     @property
     def untested(self) -> tuple[str, ...]:
@@ -173,18 +160,14 @@ class Evaluation:
 
     @cached_property
     def _plain(self) -> Estimate:
-        return self._share_right(np.arange(len(self.labels)))
+        return self._share_right(slice(None))
 
-    def _share_right(self, images: np.ndarray) -> Estimate:
-        labels = self.labels[images]
-        accuracy = float((self.predicted[images] == labels).mean())
+    def _share_right(self, images: np.ndarray | slice, *, balanced: bool = False) -> Estimate:
+        weighing = Weighing(self.labels[images], self.groups[images], balanced)
+        hits = self.predicted[images] == self.labels[images]
         if self.protocol == "training":
-            return Estimate(accuracy, 0.0, 1.0)
-        # A group that spans classes, such as a site, is hard for one class and easy for another.
-        count = independent_count(self.groups[images] * len(self.classes) + labels)
-        if self.protocol == "test":
-            return intervals.wilson(accuracy, count)
-        return intervals.cross_validated(accuracy, count, count / len(np.unique(labels)))
+            return Estimate(weighing.mean(hits), 0.0, 1.0, balanced)
+        return weighing.estimate(hits, cross_validated=self.protocol == "cross-validation")
 
 
 def path_of(source: Source | None, name: str) -> str:

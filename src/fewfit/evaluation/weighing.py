@@ -8,9 +8,9 @@ import numpy as np
 from fewfit.evaluation import intervals
 from fewfit.evaluation.intervals import Estimate, independent_count, mean_and_ci95
 
-# The largest class over the smallest. Up to here, as with 5 images beside 4, counting images and
-# counting classes differ by under 6 points even if the smallest is always wrong.
-_EVEN_ENOUGH = 1.25
+# The largest class over the smallest. Up to here, as with 4 images beside 3, counting images and
+# counting classes differ by 7 points at most, even if the smallest is always wrong.
+_EVEN_ENOUGH = 4 / 3
 
 
 def is_uneven(labels: np.ndarray) -> bool:
@@ -37,7 +37,7 @@ class Weighing:
         return 1 / float(np.square(np.bincount(self._units, self.shares)).sum())
 
     def mean(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self.shares))
+        return float(np.average(values, weights=self.shares if self.balanced else None))
 
     def mean_and_ci95(self, values: np.ndarray) -> tuple[float, float]:
         mean = self.mean(values)
