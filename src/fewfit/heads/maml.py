@@ -23,12 +23,12 @@ Weights = list[Tensor]
 
 @dataclass(frozen=True)
 class MAML:
-    """The steps and rate are the paper's for 20-way Omniglot. `width` is the encoder's."""
+    """The steps and rate are the paper's for mini-ImageNet. `width` is the encoder's."""
 
     encoder: nn.Module
     width: int
     steps: int = 5
-    rate: float = 0.1
+    rate: float = 0.01
     second_order: ClassVar[bool] = True
     reads: ClassVar[str] = "images"
     transductive: ClassVar[bool] = False
