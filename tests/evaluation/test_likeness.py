@@ -174,7 +174,7 @@ def test_among_plain_photos_only_very_close_ones_share_a_group():
 
 def test_an_outlier_does_not_make_relatives_of_the_rest_of_its_class():
     points, labels = classes_of(10, np.random.default_rng(0))
-    points[:9] = points[0] + points[:9] / 2
+    points[:9] = points[0] + points[:9] / 20
     points[9] = points[19]
     assert groups_of(points, labels) == list(range(20))
 

@@ -17,8 +17,8 @@ from fewfit.features.taps import Tap
 
 # A cluster's squared gap to its next class-mates, over that between its own members.
 _CERTAIN, _CLEAR, _LIKELY, _SLIGHT = 5, 2, 1.4, 1.15
-# A cluster of many may be a kind within the class, and most of a class may just have an outlier.
-_FEW, _SIZE_POWER, _MAJORITY, _MAJORITY_COST = 4, 0.35, 0.6, 4
+# A cluster of many may be a kind within the class, and most of a class may just have a stray.
+_FEW, _SIZE_POWER, _MAJORITY = 4, 0.35, 0.6
 # Shares of the images in clusters, above which the whole set was augmented.
 _IN_CLUSTERS, _ALSO_IN_THREES = 0.8, 0.5
 _CHUNK = 2048
@@ -107,9 +107,9 @@ def _tree(rows: np.ndarray, members: np.ndarray) -> _Tree:
     heights = np.concatenate([np.zeros(count), merges[:, 2]])
     sizes = np.concatenate([np.ones(count), merges[:, 3]])
     cost = np.maximum(sizes / _FEW, 1) ** _SIZE_POWER
-    cost[sizes >= _MAJORITY * count] *= _MAJORITY_COST
     # A stretch of a continuum is far from the rest on average, but touches it at its ends.
     outside = np.where(sizes > _FEW, _nearest_outside(gaps, merges), heights[parents])
+    outside[sizes >= _MAJORITY * count] = 0
     return _Tree(members, parents, sizes, outside / (cost * heights + 1e-6))
 
 

@@ -1,7 +1,6 @@
 """The one decoder: any source to upright, opaque sRGB."""
 
 import threading
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
@@ -14,7 +13,6 @@ from fewfit.images.boxes import Box, Photo, once_a_photo
 from fewfit.images.colour import resizable, to_srgb
 from fewfit.images.pixels import load_whole, open_file, values_in_memory
 from fewfit.images.preprocessing import Preprocessing, Scale, ValueRange
-from fewfit.images.scaling import learn_scale
 from fewfit.images.sources import Source, fetched, loaded, open_binary, orientation, reading
 from fewfit.images.values import Values
 
@@ -80,10 +78,6 @@ def upright_size(photo: Photo) -> tuple[int, int]:
         else:
             (width, height), turn = found.size, orientation(found)  # type: ignore[misc, arg-type]
         return (height, width) if turn > 4 else (width, height)
-
-
-def learn_value_range(sources: Iterable[Source]) -> ValueRange | None:
-    return learn_scale(list(sources)).value_range
 
 
 def _picture(source: Source, side: float, scale: Scale, shown: bool = False) -> _Picture:

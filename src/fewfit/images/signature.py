@@ -1,8 +1,9 @@
-"""A picture's signature: enough to prove another file the same picture, and too little to show it.
+"""A picture's signature: enough to prove another file the same picture, with none of its pixels.
 
 The picture is cut into tiles, and its detail into four scales. For each tile the signature keeps a
 few sums of the detail with random signs, and its extremes, so that a scratch changes it. The signs
 are as symmetric as a square, so mirroring or turning the picture only moves the tiles.
+Solving for the picture gives a blur of about a dozen pixels across.
 
 Models and exports store signatures: what `signature` computes is part of their formats.
 """
