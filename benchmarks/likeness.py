@@ -107,6 +107,8 @@ def scaling() -> None:
     print("images", "copies found", "CPU seconds for copies", "for relatives", sep=" | ")
     for count in (5_000, 50_000):
         signatures = 5 * generator.standard_normal((count, SIGNATURE_WIDTH), np.float32)
+        extremes = signatures[:, -8 * 36 :].reshape(count, 4, 2, 36)
+        signatures[:, -8 * 36 :] = (np.abs(extremes) * [[1], [-1]]).reshape(count, -1)
         signatures[::10] = signatures[1::10] + generator.normal(0, 0.1, signatures[::10].shape)
         signatures[:, :2] = 256
         features = generator.standard_normal((count, 1280), np.float32).astype(np.float16)
