@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_digits
 
-# The default gets 93 of these 100 right, and its small network alone 80. Processors round apart.
-LEAST_ACCURACY = 0.89
+# DINOv2-B with MobileNetV3 got 96 of these 100 right. The margin is for rounding.
+LEAST_ACCURACY = 0.92
 
 
 def fewfit(*arguments):
