@@ -5,7 +5,7 @@ import numpy as np
 # Where no image can be held out, and the pull on the rest. Fitted on one-shot tasks.
 USUAL_LOGIT_SCALE = 15.0
 _CANDIDATES = USUAL_LOGIT_SCALE * np.geomspace(1 / 100, 10, 70)
-_LOG_SPREAD = 0.5
+_LOG_SPREAD = 0.5  # about that of the scales of the development tasks
 _MAX_ROWS = 2000
 
 
@@ -14,10 +14,12 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return exponentials / exponentials.sum(axis=-1, keepdims=True)
 
 
-def fit_logit_scale(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+def fit_logit_scale(
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, usual: float = USUAL_LOGIT_SCALE
+) -> float:
     """The factor on held-out scores [images, classes] under which their labels are likeliest.
 
-    The prior keeps it finite when every held-out image is right. Its tails are heavy, so that
+    A prior around `usual` keeps it finite when every held-out image is right. Its tails are heavy, so that
     scores which say nothing end in even probabilities.
     """
     step = -(-len(labels) // _MAX_ROWS) or 1
@@ -26,7 +28,7 @@ def fit_logit_scale(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray)
 
     def cost(scale: float) -> float:
         likelihood = softmax(scale * scores)[rows, labels]
-        surprise = np.log1p((np.log(scale / USUAL_LOGIT_SCALE) / _LOG_SPREAD) ** 2)
+        surprise = np.log1p((np.log(scale / usual) / _LOG_SPREAD) ** 2)
         return float(surprise - weights @ np.log(likelihood + 1e-12))
 
     return float(min(_CANDIDATES, key=cost))

@@ -130,7 +130,7 @@ def _validated(
     held, others = cross_validate(lesson, folds)
     held = held.subset(once_each(images.pictures[held.rows], images.labels[held.rows]))
     rows, validation = held.rows, None
-    stages = calibrated(stages, images.labels[rows], held, others)
+    stages = calibrated(stages, images.labels[rows], held, others, len(lesson.unlabelled))
     most = max(held, others, key=lambda each: len(each.rows))
     reached = shares_reached(most.answers(stages)) if len(most.rows) else None
     if len(rows):

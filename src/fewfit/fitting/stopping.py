@@ -6,29 +6,36 @@ from dataclasses import replace
 import numpy as np
 
 from fewfit.classifier.stages import Answer, Stage, combined
-from fewfit.evaluation.calibration import fit_logit_scale
+from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE, fit_logit_scale
 from fewfit.fitting.cross_validation import HeldOut
 
 # With labels alone: the odds against its answer at which the first stage stops, and later ones.
+# On the development tasks these halve the time of one large network, and cost half a point.
 _FIRST_DOUBT, _LATER_DOUBT = 0.03, 0.2
-# With unlabelled images: the accuracy that each stage may give up, by the later ones' account.
-_ALLOWED_LOSS = 0.004
+# With unlabelled images: the accuracy that it may give up, by the later stages' account.
+_FIRST_LOSS, _LATER_LOSS = 0.008, 0.004
+# A head that learnt from its own guesses has wider margins, and no more right answers at each. Its
+# usual scale tends to this share, halfway at so many images. Fitted on two development tasks.
+_SELF_TRAINED_SCALE, _HALFWAY = 0.45, 100
 _DOUBTS = np.geomspace(0.005, 1, 40)
 _FEWEST_COMPARED = 200  # fewer images cannot show so small a loss
 
 
 def calibrated(
-    stages: Sequence[Stage], labels: np.ndarray, labelled: HeldOut, unlabelled: HeldOut
+    stages: Sequence[Stage],
+    labels: np.ndarray,
+    labelled: HeldOut,
+    unlabelled: HeldOut,
+    self_labelled: int,
 ) -> list[Stage]:
     """`labels` are those of the `labelled` rows."""
     stages, weights = list(stages), np.ones(len(labels))
+    usual = USUAL_LOGIT_SCALE * _SELF_TRAINED_SCALE ** (self_labelled / (self_labelled + _HALFWAY))
     for at, stage in enumerate(stages):
-        if len(labels):
-            stage = replace(
-                stage, logit_scale=fit_logit_scale(labelled.scores[at], labels, weights)
-            )
-        usual = _LATER_DOUBT if at else _FIRST_DOUBT
-        stages[at] = replace(stage, doubt=usual if at < len(stages) - 1 else None)
+        scores = labelled.scores[at]
+        scale = fit_logit_scale(scores, labels, weights, usual) if len(labels) else usual
+        doubt = None if at == len(stages) - 1 else _LATER_DOUBT if at else _FIRST_DOUBT
+        stages[at] = replace(stage, logit_scale=scale, doubt=doubt)
     if len(unlabelled.rows) >= _FEWEST_COMPARED:
         for at in reversed(range(len(stages) - 1)):
             stages[at] = _by_agreement(stages, at, unlabelled, has_labels=bool(len(labels)))
@@ -43,9 +50,10 @@ def _by_agreement(stages: list[Stage], at: int, unlabelled: HeldOut, has_labels:
         scale = fit_logit_scale(scores, later.argmax(axis=1), np.ones(len(later)))
         stage = replace(stage, logit_scale=scale)
     losses = later.max(axis=1) - later[np.arange(len(later)), scores.argmax(axis=1)]
+    allowed = _LATER_LOSS if at else _FIRST_LOSS
     tried = [replace(stage, doubt=float(doubt)) for doubt in _DOUBTS]
     stops = np.array([each.judge(scores, unlabelled.unfamiliarity[at]).say == 1 for each in tried])
-    return tried[max(0, int((stops @ losses / len(losses) <= _ALLOWED_LOSS).sum()) - 1)]
+    return tried[max(0, int((stops @ losses / len(losses) <= allowed).sum()) - 1)]
 
 
 def shares_reached(answers: Sequence[Answer]) -> list[float]:
