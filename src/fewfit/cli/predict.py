@@ -8,7 +8,6 @@ from typer.core import TyperCommand
 
 from fewfit.cli.reading import Encoding, PathColumn
 from fewfit.cli.shared import Device, Json, Model, Ray, Seed, show
-from fewfit.cli.wording import warn_of_skipped
 
 
 class _Predict(TyperCommand):
@@ -49,6 +48,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Label new images, with a confidence and a status for each."""
+    from fewfit.cli.wording import warn_of_skipped
     from fewfit.workflows.predict import label_files
 
     done = label_files(
