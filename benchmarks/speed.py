@@ -1,9 +1,9 @@
 """Whole-process time of `fit` and `predict` beside the expert recipe, with an empty feature cache.
 
-    python benchmarks/speed.py TRAIN NEW [NEW ...] [--default] [--repeats 3]
+    python benchmarks/speed.py TRAIN NEW [NEW ...] [--repeats 3]
 
 TRAIN is a folder of class folders, and each NEW a folder of images to label. Both sides run
-DINOv2-S; with --default, fewfit runs the networks that it would choose.
+DINOv2-S; `default_speed.py` times the networks that fewfit would choose.
 """
 
 import argparse
@@ -19,16 +19,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train", type=Path)
     parser.add_argument("new", type=Path, nargs="+")
-    parser.add_argument("--default", action="store_true")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--also", nargs="*", choices=["python", "export"], default=[])
     options = parser.parse_args()
     race, train = Race([SMALL], options.repeats), options.train
-    gflop = 0 if options.default else race.gflops[0]
+    gflop = race.gflops[0]
     with tempfile.TemporaryDirectory() as scratch:
         head, model, onnx = (Path(scratch, name) for name in ("head.npz", "model", "model.onnx"))
-        network = [] if options.default else ["--backbone", SMALL]
-        fit = [*FEWFIT, "fit", train, "-o", model, *network]
+        fit = [*FEWFIT, "fit", train, "-o", model, "--backbone", SMALL]
         run(fit)  # downloads and compiles, once for a machine
         commands = {"recipe": [*RECIPE, "fit", train, head], "fewfit": fit}
         race(f"fit {train.name}", commands, gflop * count_images(train))

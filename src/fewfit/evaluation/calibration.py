@@ -19,8 +19,8 @@ def fit_logit_scale(
 ) -> float:
     """The factor on held-out scores [images, classes] under which their labels are likeliest.
 
-    A prior around `usual` keeps it finite when every held-out image is right. Its tails are heavy, so that
-    scores which say nothing end in even probabilities.
+    A prior around `usual` keeps it finite when every held-out image is right. Its tails are heavy,
+    so that scores which say nothing end in even probabilities.
     """
     step = -(-len(labels) // _MAX_ROWS) or 1
     scores, labels, weights = scores[::step], labels[::step], weights[::step]
