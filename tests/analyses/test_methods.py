@@ -107,6 +107,11 @@ def test_an_objective_of_ones_own_runs_by_name_and_is_scored_by_prototypes(train
     assert "mine" not in sys.modules
 
 
+def test_freezing_batchnorm_leaves_a_new_heads_free_to_learn(train):
+    train("relationnet", "meta.freeze_batchnorm=true")
+    assert load_file("run/head.safetensors")["relation.1.running_mean"].any()
+
+
 def test_a_method_can_train_from_the_starting_weights(runs, data, tmp_path):
     overrides = ["pretrain.skip=true", "meta.method=protonet"]
     run = fewfit.train(runs / "tiny.toml", data, tmp_path, overrides=overrides)

@@ -121,7 +121,8 @@ class _Loop:
 
     def set_training_mode(self) -> None:
         self.objective.train()
-        for module in self.objective.modules() if self.schedule.freeze_batchnorm else ():
+        # A new head's BatchNorm has no statistics worth keeping.
+        for module in self.objective.encoder.modules() if self.schedule.freeze_batchnorm else ():
             if isinstance(module, nn.modules.batchnorm._BatchNorm):
                 module.eval()
 
