@@ -43,7 +43,7 @@ def mislabelled(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return _is_outlier(logits[0, 0] - logits[0, 1], logits[1:, 0] - logits[1:, 1])
 
     doubted = np.flatnonzero((support < limit) & (likely != labels))
-    found = np.array([image for image in doubted if stands_out(image)], np.int64)
+    found = np.array([image for image in doubted.tolist() if stands_out(image)], np.int64)
     return found[np.argsort(support[found], kind="stable")]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from PIL import Image
@@ -74,7 +74,7 @@ def once_a_photo(make: Callable[..., Made], photo: Photo, *settings: Hashable) -
     else:  # pixels in memory need no decoding, and may change
         return make(photo, *settings)
     with _RECENT_LOCK:
-        lock, made = _recent(make, photo, settings_and_file)
+        lock, made = _recent(make, cast(Hashable, photo), settings_and_file)
     with lock:
         if not made:
             made.append(make(photo, *settings))

@@ -17,9 +17,9 @@ _INVISIBLE = dict.fromkeys([0x200B, 0x2060, 0xFEFF])  # zero-width spaces and a 
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 _SPLIT_WORDS = {
-    "train": "train training trainval entrainement entraînement entrenamiento treino 训练",
-    "val": "val valid validate validation dev validacion validación validacao validação 验证",
-    "test": "test testing eval evaluation holdout heldout prueba teste 测试",
+    "train": "train training trn trainval entrainement entraînement entrenamiento treino 训练",
+    "val": "val vld valid validate validation dev validacion validación validacao validação 验证",
+    "test": "test tst testing eval evaluation holdout heldout prueba teste 测试",
 }
 _SPLITS = {word: split for split, words in _SPLIT_WORDS.items() for word in words.split()}
 _FILLER = r"(?:\d|set|split|data|images?|imgs?|photos|pics|files|folder|dir|seg|集)*"

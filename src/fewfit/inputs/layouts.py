@@ -8,7 +8,7 @@ from fewfit.images.sources import Location
 from fewfit.inputs.label_files import label_files_in
 from fewfit.inputs.listing import Example, Listing
 from fewfit.inputs.scanning import Scanner, is_image
-from fewfit.inputs.vocabulary import holds_annotations, is_storage
+from fewfit.inputs.vocabulary import holds_annotations, is_portion, is_storage
 
 LAYOUT_HINT = "Put each class's images in a folder of its own, or give a table of paths and labels."
 
@@ -58,6 +58,8 @@ def parts_of(folder: Folder, split: str | None) -> dict[Location, str | None]:
     wholes = [] if split else [each for each in folder.filled if _holds_splits(folder, each)]
     if len(wholes) > 1:
         raise InputError(f"{wholes[0]} and {wholes[1]} each have splits. Give one of them.")
+    if all(is_portion(each.name) for each in folder.filled) and _shared_subfolders(folder):
+        return dict.fromkeys(folder.filled, split)
     return dict.fromkeys(wholes)
 
 
@@ -73,6 +75,12 @@ def list_classes(folder: Folder, split: str | None) -> Listing:
         )
     inner = {} if split else _inner_splits(folder)
     listing = Listing()
+    if not inner and (shared := _shared_subfolders(folder)):
+        listing.notes.append(
+            f"The classes are {folder.filled[0].name}, {folder.filled[1].name} and any folders "
+            f"beside them, though each holds {' and '.join(shared[:2])}. If those are the classes, "
+            "call the outer folders train, val and test, or give one of them."
+        )
     for child in folder.filled:
         label = class_name(child.name)
         if not label:
@@ -82,6 +90,14 @@ def list_classes(folder: Folder, split: str | None) -> Listing:
             for image in folder.under[child]
         ]
     return listing
+
+
+def _shared_subfolders(folder: Folder) -> list[str]:
+    """The names that every subfolder has inside it, if there are several of both."""
+    if len(folder.filled) < 2 or not all(map(folder.is_nested, folder.filled)):
+        return []
+    inside = [{each.name for each in folder.inner(child)} for child in folder.filled]
+    return sorted(shared) if len(shared := set.intersection(*inside)) > 1 else []
 
 
 def _inner_splits(folder: Folder) -> dict[Location, str]:

@@ -2,15 +2,16 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 
 from fewfit.images.formats import has_image_suffix
-from fewfit.images.names import split_within
+from fewfit.images.names import split_name, split_within
 from fewfit.images.sources import Location, locate
 from fewfit.inputs.image_index import fold, index_of
-from fewfit.inputs.records import LabelTable
+from fewfit.inputs.records import LabelTable, Record
 from fewfit.inputs.scanning import Scanner, above, own_name
 from fewfit.inputs.vocabulary import holds_annotations, without_address
 
@@ -59,6 +60,29 @@ def find_files(
     if not found and isinstance(home, Path) and (here := _from_base(Path(), typed, encoding)):
         return here, Path()
     return found, base
+
+
+def find_namesakes(
+    table: LabelTable, records: list[Record], scanner: Scanner, encoding: str | None
+) -> dict[tuple[str, str], Location]:
+    """By name and label, the files of a table that tells namesakes apart by their class folders.
+
+    It must show that by listing some name under two labels. Otherwise a row may be a correction,
+    which is meant for the namesake in another class's folder.
+    """
+    counts = Counter((each.image, each.label) for each in records)
+    plain = {row: each.split for each in records if counts[row := (each.image, each.label)] == 1}
+    if table.adds_images or not _repeats_a_name(plain):
+        return {}
+    paths = {(image, label): f"{label.strip()}/{image.strip()}" for image, label in plain}
+    splits = {paths[row]: split_name(split) for row, split in plain.items()}
+    found = find_files(table, splits, scanner, encoding)[0]
+    files = {row: found[path] for row, path in paths.items() if path in found}
+    return files if _repeats_a_name(files) else {}
+
+
+def _repeats_a_name(rows: Collection[tuple[str, str]]) -> bool:
+    return len({image for image, _ in rows}) < len(rows)
 
 
 def _from_base(base: Location, paths: Iterable[str], encoding: str | None) -> Found:

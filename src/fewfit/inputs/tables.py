@@ -14,7 +14,7 @@ from fewfit.images.names import class_name, split_name
 from fewfit.images.sources import Source, as_source, source_name, split_fragment
 from fewfit.inputs.imageset import Skipped
 from fewfit.inputs.listing import Example, Listing, key_of
-from fewfit.inputs.locating import find_files
+from fewfit.inputs.locating import find_files, find_namesakes
 from fewfit.inputs.records import SEVERAL_LABELS, LabelTable, Record
 from fewfit.inputs.scanning import Scanner
 
@@ -34,6 +34,8 @@ class Located(NamedTuple):
 def locate_records(table: LabelTable, scanner: Scanner, encoding: str | None) -> list[Located]:
     """Each record with its image, or with the box that it cuts from it."""
     typed = [r for r in table.records if isinstance(r.image, str) and r.image.strip()]
+    namesakes = find_namesakes(table, typed, scanner, encoding)
+    typed = [r for r in typed if (r.image, r.label) not in namesakes]
     paths = {split_fragment(r.image)[0]: split_name(r.split) for r in typed}
     found, base = find_files(table, paths, scanner, encoding)
     if aliases := {r.alias: split_name(r.split) for r in typed if r.alias and r.image not in found}:
@@ -50,7 +52,8 @@ def locate_records(table: LabelTable, scanner: Scanner, encoding: str | None) ->
             continue
         else:
             path, part = split_fragment(record.image)
-            if (file := found.get(path) or found.get(record.alias)) is None:
+            file = namesakes.get((record.image, record.label)) or found.get(path)
+            if (file := file or found.get(record.alias)) is None:
                 missing = base / path.strip().replace("\\", "/")
                 located.append(Located(record, part(missing), NO_FILE))
                 continue

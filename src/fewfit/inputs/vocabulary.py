@@ -40,12 +40,13 @@ BOXES = {
     ("x", "y", "w", "h"): "corner",
 }
 
-_ID = "(id|ids|uid|no|nr|num|number|name|code|key)"
+_ID = "(id|ids|uid|uuid|no|nr|nbr|num|number|name|code|key|hash|idx|index|ref|identifier)"
 # A `plant` or a `person` may be the class, but a `plant_id` is one plant.
 _GROUP = re.compile(
-    f"(patient|subject|participant|donor|video|clip|sequence|seq|lesion|slide|specimen){_ID}?"
+    f"(patient|subject|participant|donor|sequence|seq|lesion|specimen){_ID}?|mrn"
+    f"|(source|src|original|parent)?(video|clip|recording|slide)({_ID}|file|filename|path|url)?"
     f"|(person|individual|animal|plant|case|study|studyinstance|series|session|scene|track|burst"
-    f"|object|plate|well|wafer|lot|batch){_ID}"
+    f"|object|plate|well|wafer|lot|batch|pat|pt|subj|vid|mouse|writer|signer){_ID}"
 )
 _BOOKKEEPING = re.compile(
     r"(unnamed\d+|index.*|id|annotationid|annotator|createdat|updatedat|leadtime|date|time(stamp)?"
@@ -53,6 +54,7 @@ _BOOKKEEPING = re.compile(
     r"|(image|img)?(width|height)|size|confidence|score|k?fold|licen[cs]e)"
 )
 _ANNOTATIONS = re.compile(r"(annotations?|anns?|annots?|labels?|xmls?|meta(data)?|splits?|csvs?)")
+_PORTION = re.compile(r"(data|images?)?(fold|batch|chunk|shard|split)\d+")
 _STORAGE = re.compile(
     r"(jpeg|all|raw)?(images?|imgs?|photos|masks|batch|part|chunk|data)(part)?\d*|.*imagespart\d+"
 )
@@ -110,6 +112,11 @@ def holds_annotations(folder_name: str) -> bool:
 def holds_masks(folder_name: str) -> bool:
     key = plain_name(folder_name)
     return holds_annotations(key) or bool(re.search("mask|segmentation|groundtruth|panoptic", key))
+
+
+def is_portion(folder_name: str) -> bool:
+    """Whether a folder is named as one of several numbered lots of the same data."""
+    return bool(_PORTION.fullmatch(plain_name(folder_name)))
 
 
 def is_storage(folder_name: str) -> bool:
