@@ -41,8 +41,14 @@ def first_of_each(truth, classes, count=1):
 
 @pytest.mark.parametrize(
     ("sizes", "liking"),
-    [((50, 50, 50, 50), 0), ((50, 50, 50, 50), 2), ((300, 40, 10), 0), ((200, 200, 0), 0)],
-    ids=["even", "a name that suits all", "unbalanced", "a name that no image has"],
+    [
+        ((50, 50, 50, 50), 0),
+        ((50, 50, 50, 50), 2),
+        ((300, 40, 10), 0),
+        ((200, 200, 0), 0),
+        ((60, 60, *[0] * 14), 0),
+    ],
+    ids=["even", "a name that suits all", "unbalanced", "a name that no image has", "many such"],
 )
 def test_the_folder_mends_the_mistakes_of_the_names(sizes, liking):
     features, truth, texts = make_folder(sizes, liking=liking)

@@ -17,7 +17,8 @@ _CENTRING = 0.55  # the share that is taken off of a name's liking for all image
 _LABEL_RIDGE, _GUESS_RIDGE = 0.1, 0.6
 _PULLS = (2.0, 0.0, -2.0)  # towards classes of one size; none; towards a few large ones
 _FLOOR = 0.05  # of the mean size, added to each, which bounds the pull
-_TIGHTNESS = (-2.7, 5.5)  # its worth beside that of few classes: a + b × log(classes)
+# What a fit's tightness, a + b × the classes' entropy, and its confidence count for.
+_TIGHTNESS, _CONFIDENCE = (1.5, 3.5), 4.0
 # Confidence then matches accuracy there. It grows as this power of the labels a class.
 _SHARPNESS, _SHARPENING = 0.4, 0.2
 
@@ -53,8 +54,10 @@ def self_train(
         prior += _trust(by_names[labelled], known) * by_names
 
     head = _Ridge(rows[sample], np.where(is_labelled[sample], _LABEL_RIDGE, _GUESS_RIDGE))
-    tried = [_rounds(head, prior[sample], known, pull) for pull in _PULLS]
-    guesses, left_out, bias = max(tried, key=lambda each: _fit(head.rows, each[0]))
+    tried = {pull: _rounds(head, prior[sample], known, pull) for pull in _PULLS}
+    # By the classes that are found with no pull, since many names may have no image.
+    worth = _TIGHTNESS[0] + _TIGHTNESS[1] * _entropy(tried[0][0])
+    guesses, left_out, bias = max(tried.values(), key=lambda it: _fit(head.rows, it[0], worth))
     logits = prior + _GUESSES * rows @ head.solve(guesses)
     logits[sample[len(known) :]] = left_out[len(known) :]
     sharpness = _SHARPNESS * (1 + len(known) / classes) ** _SHARPENING
@@ -93,14 +96,19 @@ def _rounds(
     return guesses, logits, bias
 
 
-def _fit(rows: np.ndarray, guesses: np.ndarray) -> float:
+def _entropy(guesses: np.ndarray) -> float:
+    shares = np.unique(guesses.argmax(axis=1), return_counts=True)[1] / len(guesses)
+    return float(-shares @ np.log(shares))
+
+
+def _fit(rows: np.ndarray, guesses: np.ndarray, worth: float) -> float:
     """The classification likelihood of a mixture of round clusters, up to a constant."""
     members = np.eye(guesses.shape[1], dtype=np.float32)[guesses.argmax(axis=1)]
     members = members[:, members.any(axis=0)]
     sizes = members.sum(axis=0)
     within = np.square(rows).sum() - (np.square(members.T @ rows).sum(axis=1) / sizes).sum()
-    worth = _TIGHTNESS[0] + _TIGHTNESS[1] * np.log(guesses.shape[1])
-    return float(sizes @ np.log(sizes) / len(rows) - worth * np.log(max(within, 1e-6)))
+    confidence = _CONFIDENCE * np.log(guesses.max(axis=1)).mean()
+    return float(confidence - _entropy(guesses) - worth * np.log(max(within, 1e-6)))
 
 
 def _liking(zero_shot: np.ndarray) -> np.ndarray:

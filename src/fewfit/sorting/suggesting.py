@@ -29,7 +29,7 @@ def suggest(
         doubt = np.sqrt((1 - best[:, -1] + best[:, -2]).clip(0))
     order = np.argsort(-doubt, kind="stable")[:_MOST_CANDIDATES]
     candidates, doubt = candidates[order], doubt[order]
-    rows = _best_rows(features, np.concatenate([candidates, labelled[-_MOST_LABELLED:]]))
+    rows = best_rows(features, np.concatenate([candidates, labelled[-_MOST_LABELLED:]]))
     cosines, known = np.split(rows[: len(candidates)] @ rows.T, [len(candidates)], axis=1)
     covered = known.max(axis=1, initial=0)
     picks: list[int] = []
@@ -48,7 +48,7 @@ def groups(features: Features, candidates: np.ndarray, count: int) -> list[np.nd
     candidates = candidates[:_MOST_GROUPED]
     if len(candidates) < 2:
         return [candidates] if len(candidates) else []
-    rows = _best_rows(features, candidates)
+    rows = best_rows(features, candidates)
     distances = np.sqrt((2 - 2 * rows @ rows.T).clip(0))[np.triu_indices(len(rows), 1)]
     numbers = fcluster(linkage(distances, "ward"), count, "maxclust")
     members = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
@@ -56,7 +56,7 @@ def groups(features: Features, candidates: np.ndarray, count: int) -> list[np.nd
     return [candidates[each] for each in sorted(ordered, key=len, reverse=True)]
 
 
-def _best_rows(features: Features, rows: np.ndarray) -> np.ndarray:
+def best_rows(features: Features, rows: np.ndarray) -> np.ndarray:
     """The large networks' features, if they have seen all these images."""
     places = np.full(len(features), -1)
     places[features.large_rows] = np.arange(len(features.large_rows))

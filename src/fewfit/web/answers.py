@@ -163,7 +163,7 @@ def _progress(labelling: Labelling) -> Progress:
             ClassCount(name=name, key=key, labelled=given[name], guessed=guessed.get(name, 0))
             for name, key in known.keys.items()
         ],
-        standing=labelling.questions.standing(guesses),
+        standing=labelling.questions.last_standing,
         model_output=class_name(output) if output else None,
         sorted_output=class_name(sorted_output.folder) if sorted_output else None,
     )

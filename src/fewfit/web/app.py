@@ -73,10 +73,15 @@ def build_app(
         jobs = workers.submit([partial(_answer, model, labelling, details, file) for file in files])
         return Predictions(predictions=await asyncio.gather(*map(asyncio.wrap_future, jobs)))
 
+    def last_state() -> State:
+        return answers.state(name, labelling.models.model if labelling else opened, labelling)
+
     @app.get("/state")
     def state() -> State:
         """The classes, the estimated accuracy, and how far labelling has come."""
-        return answers.state(name, labelling.models.model if labelling else opened, labelling)
+        if labelling:
+            labelling.questions.standing(labelling.learner.guesses)
+        return last_state()
 
     @app.get("/", include_in_schema=False)
     def page() -> FileResponse:
@@ -96,7 +101,7 @@ def build_app(
 
     if labelling:
         app.include_router(browsing.routes(labelling))
-        app.include_router(editing.routes(labelling, state))
+        app.include_router(editing.routes(labelling, last_state))
         app.include_router(outputs.routes(labelling, state))
     return app
 

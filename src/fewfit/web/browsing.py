@@ -13,14 +13,14 @@ from fewfit.images.names import class_name
 from fewfit.images.sources import Source, source_name
 from fewfit.report.model_pictures import compress
 from fewfit.sorting.networks import describe_names
-from fewfit.sorting.suggesting import SCREEN, groups
+from fewfit.sorting.suggesting import SCREEN, best_rows, groups
 from fewfit.web.answers import NEIGHBOURS, Details, Labelled, Neighbour, picture_address
 from fewfit.web.learner import Guesses
 from fewfit.web.questions import open_rows
 from fewfit.web.session import Labelling
 
 PICTURE_SIDE, _LARGE_SIDE = 384, 1600
-_GROUPS, _OF_A_GROUP = 10, 6
+_GROUPS, _OF_A_GROUP, _MOST_COMPARED = 10, 6, 1000
 
 View = Literal[
     "suggested", "all", "labelled", "guessed", "unsure", "unfamiliar", "skipped", "unreadable"
@@ -157,7 +157,8 @@ def _closest(labelling: Labelling, guesses: Guesses, row: int | None) -> list[Ne
     if row is None or row >= len(guesses.labels):
         return []
     others = np.setdiff1d(np.flatnonzero(guesses.labels >= 0), [row])
-    cosines = guesses.features.small[others] @ guesses.features.small[row]
+    rows = best_rows(guesses.features, np.array([row, *others[-_MOST_COMPARED:]]))
+    others, cosines = others[-_MOST_COMPARED:], rows[1:] @ rows[0]
     found = [
         (labelling.pool.hashes[others[i]], cosines[i]) for i in np.argsort(-cosines)[:NEIGHBOURS]
     ]

@@ -78,6 +78,11 @@ class Questions:
                 found[digest] = each._replace(guess=guess, confidence=confidence)
         return found
 
+    @property
+    def last_standing(self) -> Standing | None:
+        """At once, since confirming a label must not wait for a new one."""
+        return self._standing[1]
+
     def standing(self, guesses: Guesses) -> Standing | None:
         if self._standing[0] is not guesses:
             self._standing = guesses, _standing(self._pool, guesses)

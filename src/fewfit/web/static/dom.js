@@ -1,7 +1,7 @@
 // Small helpers. Names are only ever set as text.
 
 export const $ = (id) => document.getElementById(id);
-export const percent = (share) => `${Math.min(Math.round(100 * share), share < 1 ? 99 : 100)}%`;
+export const percent = (share) => `${Math.min(Math.round(100 * share), 99)}%`;
 export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 // Isolated, so that a name in Arabic or Hebrew does not reorder the sentence around it.
 export const quoted = (name) => `“\u2068${name}\u2069”`;

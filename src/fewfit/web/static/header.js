@@ -21,18 +21,19 @@ function progress({ images, read, read_closely, pictures, labelled, is_busy }) {
   ].filter(Boolean).join(" · ");
 }
 
-function ofFolder({ standing, images, read, has_guesses }) {
+function ofFolder({ standing, images, read, has_guesses, labelled, pictures }) {
   if (!standing) return ["No accuracy yet", has_guesses ? "Answer one screen of Label next to measure it." : "It comes with the first guesses that you check."];
   const { estimate, scored, at_random, is_enough } = standing;
+  const figure = `${estimate.accuracy > 0.995 ? "Over" : "About"} ${percent(estimate.accuracy)}`;
   const what = read < images ? "the photos read so far" : "this folder";
   return [
-    `About ${percent(estimate.accuracy)} of ${what} is right (${range(estimate)})`,
+    labelled >= pictures && estimate.low === 1 ? `You have labelled all of ${what}` : `${figure} of ${what} is right (${range(estimate)})`,
     is_enough ? "More labels would mend little. You can finish." : `From ${counted(scored, "guess", "guesses")} that you checked, ${at_random} at random. More labels will help.`,
   ];
 }
 
 function ofModel({ classes, estimate, estimate_note }) {
-  const figure = estimate ? ` · about ${percent(estimate.accuracy)} right (${range(estimate)})` : "";
+  const figure = estimate ? ` · about ${percent(estimate.accuracy)} right (${range(estimate)})${estimate.balanced ? ", each class counted alike" : ""}` : "";
   return [counted(classes.length, "class", "classes") + figure, estimate_note ?? ""];
 }
 

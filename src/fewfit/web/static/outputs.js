@@ -51,7 +51,7 @@ function describe() {
     : `A folder for each class in ${sorted_output}.${read < images ? " The folder is still being read." : ""}`;
   $("save").disabled = !model_output;
   $("about-save").textContent = !model_output ? again("-o MODEL")
-    : `To ${model_output}. ${unsaved ? `It lacks ${counted(unsaved, "change")}.` : "It lacks no label."}`;
+    : `To ${model_output}. ${unsaved ? `${counted(unsaved, "label")} not saved yet.` : ""}`;
 }
 
 $("finish").onclick = finish;

@@ -50,7 +50,10 @@ export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export async function watch() {
   for (;;) {
-    await pause(isLost || state.labelling.is_busy ? 600 : 2000);
+    for (let turns = 0; turns < 4; turns++) {
+      await pause(500);
+      if (isLost || state.labelling.is_busy) break;
+    }
     await tell("GET", "/state").catch(() => {});
   }
 }
