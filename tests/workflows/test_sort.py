@@ -36,16 +36,18 @@ def test_names_alone_put_each_readable_image_in_one_folder(
     cli, naming, heap, tmp_path, monkeypatch, sample
 ):
     monkeypatch.setattr("fewfit.workflows.sort.SAMPLE", sample)
+    (heap / "notes.doc").write_text("no image")
     before, out = files_under(heap), tmp_path / "out"
     result = cli("sort", heap, "--classes", "red, green,blue", "-o", out, "--json").json
     assert result["classes"] == {"red": 6, "green": 5, "blue": 5} and result["accuracy"] is None
     assert "No accuracy is known" in result["notes"][0] and "fewfit serve" in result["notes"][0]
+    assert [each["path"] for each in result["skipped"]] == [str(heap / "notes.doc")]
     assert files_under(heap) == before
     for name in ("green", "blue"):
         assert sorted(files_under(out / name).values()) == sorted(files_under(heap / name).values())
     assert {"3-0.png", "3-0-2.png"} <= {path.name for path in (out / "red").iterdir()}
     rows = {row["path"]: row for row in table(out)}
-    assert set(rows) == set(map(str, before))
+    assert set(rows) == {str(path) for path in before if path.suffix != ".doc"}
     assert rows[str(heap / "broken.jpg")]["status"] == "unreadable"
 
 

@@ -3,6 +3,7 @@
 import csv
 import shlex
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,7 @@ def sort(
     as_json: Json = False,
 ) -> None:
     """Copy images with no labels into a folder for each class, from the classes' names alone."""
+    from fewfit.cli.wording import warn_of_skipped
     from fewfit.workflows.sort import sort
 
     names = None if classes is None else split_names(classes)
@@ -63,4 +65,5 @@ def sort(
     ]
     summary = {"images": total, "classes": result.counts, "statuses": statuses, "accuracy": None}
     summary |= {"transductive": not model, "output": output, "table": result.table, "notes": [note]}
-    show(as_json, summary, "\n".join(lines))
+    warn_of_skipped(skipped := [asdict(each) for each in result.skipped])
+    show(as_json, {**summary, "skipped": skipped}, "\n".join(lines))

@@ -15,19 +15,12 @@ from fewfit.sorting.suggesting import SCREEN
 _DRAWS, _BINS = 4000, 24
 _LEARNING_POWER = 0.4  # errors fall about as this power of the labels, as learning curves do
 _SUREST, _LEAST_SURE = 0.001, 0.9  # of the chance of a mistake
-
-
-@dataclass(frozen=True)
-class Prior:
-    """The log odds of a mistake are `offset + slope × ` those that the confidence claims."""
-
-    offset: float = -0.4
-    offset_spread: float = 1.2
-    slope: float = 1.0
-    slope_spread: float = 0.3  # of its logarithm
-    drift: float = 0.6  # of the offset, between the latest guesses that were scored and today's
-    half_life: float = 25.0  # in labels, of a scored guess's weight
-    asked: float = 0.3  # the weight of a guess that was asked for its doubt, beside a random one
+# The log odds of a mistake are offset + slope × those that the confidence claims. These priors
+# come from simulated labelling of the development tasks, and are a little wider than did best there.
+_OFFSET, _LOG_SLOPE = (-0.4, 1.2), (0.0, 0.3)  # mean and standard deviation
+_DRIFT = 0.6  # of the offset, between the latest guesses that were scored and today's
+_HALF_LIFE = 25  # in labels, of a scored guess's weight
+_ASKED = 0.3  # the weight of a guess that was asked for its doubt, beside a random one
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,49 +32,42 @@ class Scored:
     at_random: np.ndarray
 
 
-def folder_accuracy(
-    scored: Scored,
-    confidence: np.ndarray,
-    labelled: int,
-    prior: Prior = Prior(),
-) -> Estimate:
+def folder_accuracy(scored: Scored, confidence: np.ndarray, labelled: int) -> Estimate:
     """The share that is right, of `labelled` images and of guesses with this `confidence`.
 
     A question that got no label counts as a mistake for the lower limit, and as none for the upper.
     """
     total = labelled + len(confidence)
-    middle = _mistakes(scored, scored.wrong, confidence, prior)
+    middle = _mistakes(scored, scored.wrong, confidence)
     most, least = middle, middle
     if np.isnan(scored.wrong).any():
         most, least = (
-            _mistakes(scored, np.nan_to_num(scored.wrong, nan=fill), confidence, prior)
-            for fill in (1, 0)
+            _mistakes(scored, np.nan_to_num(scored.wrong, nan=fill), confidence) for fill in (1, 0)
         )
     accuracy = 1 - float(middle[1]) / total
     low, high = 1 - float(most[2]) / total, 1 - float(least[0]) / total
     return Estimate(accuracy, min(low, accuracy), max(high, accuracy))
 
 
-def _mistakes(
-    scored: Scored, wrong: np.ndarray, confidence: np.ndarray, prior: Prior
-) -> np.ndarray:
-    """The 2.5%, 50% and 97.5% points of their number, by importance sampling."""
+def _mistakes(scored: Scored, wrong: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """The 2.5% point, the mean and the 97.5% point of their number, by importance sampling."""
     random = np.random.default_rng(0)
-    offsets = random.normal(prior.offset, prior.offset_spread, (_DRAWS, 1))
-    slopes = random.lognormal(np.log(prior.slope), prior.slope_spread, (_DRAWS, 1))
+    offsets = random.normal(*_OFFSET, (_DRAWS, 1))
+    slopes = random.lognormal(*_LOG_SLOPE, (_DRAWS, 1))
 
-    weights = 0.5 ** (np.arange(len(wrong))[::-1] / prior.half_life)
-    weights *= np.where(scored.at_random, 1, prior.asked)
+    weights = 0.5 ** (np.arange(len(wrong))[::-1] / _HALF_LIFE)
+    weights *= np.where(scored.at_random, 1, _ASKED)
     kept = ~np.isnan(wrong) & (weights > 0.01)
     odds = offsets + slopes * _log_odds(scored.confidence[kept])
     fit = (wrong[kept] * odds - np.logaddexp(0, odds)) @ weights[kept]
 
     counts, edges = np.histogram(_log_odds(confidence), _BINS)
-    odds = offsets + random.normal(0, prior.drift, (_DRAWS, 1))
+    odds = offsets + random.normal(0, _DRIFT, (_DRAWS, 1))
     odds = odds + slopes * (edges[1:] + edges[:-1]) / 2
     mistakes = random.binomial(counts, 1 / (1 + np.exp(-odds))).sum(axis=1)
     shares = np.exp(fit - fit.max())
-    return np.quantile(mistakes, [0.025, 0.5, 0.975], weights=shares, method="inverted_cdf")
+    least, most = np.quantile(mistakes, [0.025, 0.975], weights=shares, method="inverted_cdf")
+    return np.array([least, np.average(mistakes, weights=shares), most])
 
 
 def _log_odds(confidence: np.ndarray) -> np.ndarray:

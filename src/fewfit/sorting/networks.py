@@ -1,6 +1,6 @@
 """Which networks read a folder, and the words that they understand."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,6 @@ from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.scaling import learn_scale
 from fewfit.images.sources import Source
 
-_NONE: Mapping[str, str] = {}
 _MOST_MEASURED = 300  # files whose values set the range of deep images
 
 
@@ -67,9 +66,16 @@ def text_columns(encoders: Sequence[Encoder]) -> slice:
     return slice(0, 0)
 
 
-def describe_names(names: Sequence[str], descriptions: Mapping[str, str] = _NONE) -> np.ndarray:
+def describe_names(names: Sequence[str]) -> np.ndarray:
     """[names, width], each of length 1."""
-    return embed_texts([descriptions.get(name) or caption(name) for name in names])
+    return embed_texts([caption(name) for name in names])
+
+
+def texts_of(model: Classifier) -> dict[str, np.ndarray]:
+    """Those that a model has kept, by class. They need no download."""
+    descriptions = model.settings.get("descriptions", {})
+    words = {name: descriptions.get(name) or caption(name) for name in model.names}
+    return {name: model.captions[text] for name, text in words.items() if text in model.captions}
 
 
 def _usual_large() -> list[Encoder]:

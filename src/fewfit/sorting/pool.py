@@ -142,4 +142,5 @@ class Pool:
 
     def _publish(self, large_rows: np.ndarray, embeddings: np.ndarray) -> None:
         large = self._large.rows if self.large else _NOTHING
-        self.features = Features(self._small.rows, large_rows, large, embeddings)
+        if self._small.rows is not self.features.small or large is not self.features.large:
+            self.features = Features(self._small.rows, large_rows, large, embeddings)

@@ -13,6 +13,7 @@ from fewfit.errors import FewfitError
 from fewfit.fitting.self_training import SAMPLE
 from fewfit.hardware import cores
 from fewfit.images.sources import Source, as_source, hash_of, source_name
+from fewfit.inputs.imageset import Skipped
 from fewfit.progress import log
 from fewfit.runtime.batching import threaded
 from fewfit.sorting.networks import Networks, split_features
@@ -84,7 +85,7 @@ class Folder:
         """Each file that is in the folder now, with its row or the reason why it has none."""
         pool, found = self.pool, []
         positions = {source_name(source): position for position, source in enumerate(pool.files)}
-        for source in self._listed(self._images):
+        for source in self._listed(self._images, skipped=[]):  # they were logged at the start
             position = positions.get(source_name(source), -1) if self._is_as_it_was(source) else -1
             row: int | str | None = pool.file_rows.get(position, pool.unreadable.get(position))
             if row is None and (row := pool.rows.get(digest := hash_of(source))) is not None:
@@ -99,8 +100,8 @@ class Folder:
             return False
         return max((status := source.stat()).st_mtime, status.st_ctime) < self._started
 
-    def _listed(self, place: Path | None) -> list[Source]:
-        return list(listed_images(place, *self._outputs)) if place else []
+    def _listed(self, place: Path | None, skipped: list[Skipped] | None = None) -> list[Source]:
+        return listed_images(place, *self._outputs, skipped=skipped) if place else []
 
     def _read(self) -> None:
         try:

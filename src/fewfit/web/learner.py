@@ -54,9 +54,9 @@ class Guesses:
 
 
 class Learner:
-    def __init__(self, pool: Pool, labels: Labels, descriptions: Mapping[str, str]) -> None:
-        self._pool, self._labels, self._descriptions = pool, labels, descriptions
-        self._texts: dict[str, np.ndarray] = {}
+    def __init__(self, pool: Pool, labels: Labels, texts: Mapping[str, np.ndarray]) -> None:
+        """`texts` are those of the classes that need not be read again."""
+        self._pool, self._labels, self._texts = pool, labels, dict(texts)
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self.fault = ""
         self.guesses = Guesses(labels.now, pool.features, np.empty(0, int), None, False)
@@ -73,7 +73,7 @@ class Learner:
     @property
     def understands_words(self) -> bool:
         columns = text_columns(self._pool.large)
-        return columns.stop > columns.start and not self.fault
+        return bool(self._pool.files) and columns.stop > columns.start and not self.fault
 
     @property
     def is_behind(self) -> bool:
@@ -125,7 +125,7 @@ class Learner:
             names = [name for name in self._labels.now.keys if name not in self._texts]
             if names and self.understands_words:
                 try:
-                    texts = describe_names(names, self._descriptions)
+                    texts = describe_names(names)
                     self._texts |= dict(zip(names, texts, strict=True))
                 except (FewfitError, OSError) as error:
                     self.fault = f"Going on without the meaning of the classes' names. {error}"

@@ -10,6 +10,7 @@ from fewfit.images.sources import Source, content_hash, source_name
 from fewfit.progress import log
 from fewfit.runtime.predictor import UNSURE_BELOW, Status
 from fewfit.sorting.folders import CHECKED, Placed
+from fewfit.sorting.networks import texts_of
 from fewfit.web.folder import Folder
 from fewfit.web.labels import Change, Labels
 from fewfit.web.learner import Guesses, Learner
@@ -40,8 +41,7 @@ class Labelling:
     ) -> None:
         self.labels, self.folder, self.models = labels, folder, models
         self.pool, self.sorted_output = folder.pool, sorted_output
-        descriptions = models.model.settings.get("descriptions", {}) if models.model else {}
-        self.learner = Learner(self.pool, labels, descriptions)
+        self.learner = Learner(self.pool, labels, texts_of(models.model) if models.model else {})
         self.questions = Questions(self.pool, seed)
         folder.sureness = lambda: self.learner.guesses.confidence
 

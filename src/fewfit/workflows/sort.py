@@ -14,6 +14,7 @@ from fewfit.hardware import one_blas_thread
 from fewfit.images.names import check_spellings
 from fewfit.images.sources import Source, source_name
 from fewfit.inputs.finding import find_images
+from fewfit.inputs.imageset import Skipped
 from fewfit.progress import progress
 from fewfit.runtime.batching import batches
 from fewfit.runtime.predictor import UNSURE_BELOW, Predictor
@@ -33,6 +34,7 @@ class Sorted:
     counts: dict[str, int]  # of every class
     table: Path
     images: list[Placed] = field(repr=False)  # the table's rows
+    skipped: list[Skipped]  # what was not taken for an image
 
 
 def sort(
@@ -56,7 +58,8 @@ def sort(
     given = [images] if isinstance(images, str | os.PathLike) else images
     inputs = [Path(each).expanduser() for each in given]
     check_sorted_output(folder, *inputs)
-    found = (file for each in inputs for file in listed_images(each, folder))
+    skipped: list[Skipped] = []
+    found = (file for each in inputs for file in listed_images(each, folder, skipped=skipped))
     files = list({source_name(file): file for file in found}.values())
     if model is None:
         with one_blas_thread():
@@ -68,17 +71,19 @@ def sort(
         raise _none_read(placed[0].source, placed[0].reason)
     write_sorted(placed, folder, link=link)
     counts = Counter(each.label for each in placed)
-    return Sorted({name: counts[name] for name in names}, folder / TABLE_FILE, placed)
+    return Sorted({name: counts[name] for name in names}, folder / TABLE_FILE, placed, skipped)
 
 
-def listed_images(place: Path, *outputs: Path) -> list[Source]:
+def listed_images(
+    place: Path, *outputs: Path, skipped: list[Skipped] | None = None
+) -> list[Source]:
     """With absolute paths, and without the copies in `outputs`, which may lie among them."""
     place = place.expanduser().absolute()
     top, real = place.resolve(), [output.resolve() for output in outputs]
     inside = [place / path.relative_to(top) for path in real if path.is_relative_to(top)]
     files = [
         file
-        for file in find_images(place)
+        for file in find_images(place, skipped=skipped)
         if not (isinstance(file, Path) and any(map(file.is_relative_to, inside)))
     ]
     if not files:

@@ -78,13 +78,15 @@ document.ondrop = (event) => {
 document.ondragstart = (event) => event.preventDefault(); // or a slip would drop a card's own picture
 
 /** Fill an empty screen, and the guesses that were not there yet. */
-let isFollowing = false;
+let isFollowing = false, triedWith = 0;
 async function follow() {
-  const { pictures, has_guesses, labelled, skipped } = state.labelling;
+  const { pictures, has_guesses } = state.labelling;
   if (isFollowing || views.isLoading() || !["next", "groups"].includes(views.tab())) return;
   isFollowing = true;
-  if (views.isEmpty() && pictures > labelled + skipped) await views.reopen();
-  else if (has_guesses && board.images().some((image) => isOpen(image) && !image.label)) await board.refresh().catch(() => {});
+  if (views.isEmpty() && pictures !== triedWith) {
+    triedWith = state.labelling.is_busy ? 0 : pictures;
+    await views.reopen();
+  } else if (has_guesses && board.images().some((image) => isOpen(image) && !image.label)) await board.refresh().catch(() => {});
   await pause(500);
   isFollowing = false;
 }
