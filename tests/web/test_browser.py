@@ -208,6 +208,7 @@ def test_no_key_or_click_changes_a_label_that_was_not_meant(serve, saved, unlabe
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(f"{GIVEN} .label")).to_have_text("blue")
     page.get_by_role("button", name="Edit blue").click()
+    expect(page.locator("#renamed")).to_be_focused()
     page.keyboard.type("Blue\n")
     expect(page.locator(f"{GIVEN} .label")).to_have_text("Blue")
 

@@ -16,7 +16,7 @@ _DRAWS, _BINS = 4000, 24
 _LEARNING_POWER = 0.4  # errors fall about as this power of the labels, as learning curves do
 _SUREST, _LEAST_SURE = 0.001, 0.9  # of the chance of a mistake
 # The log odds of a mistake are offset + slope × those that the confidence claims. These priors
-# come from simulated labelling of the development tasks, and are a little wider than did best there.
+# come from simulated labelling of the development tasks, and are wider than did best there.
 _OFFSET, _LOG_SLOPE = (-0.4, 1.2), (0.0, 0.3)  # mean and standard deviation
 _DRIFT = 0.6  # of the offset, between the latest guesses that were scored and today's
 _HALF_LIFE = 25  # in labels, of a scored guess's weight

@@ -4,7 +4,7 @@ import { refresh } from "./board.js";
 import { $, attempt, counted, element, onClick, quoted, say } from "./dom.js";
 import { editClasses } from "./edits.js";
 import { pickClass } from "./picker.js";
-import { events, state } from "./server.js";
+import { events, state, tell } from "./server.js";
 import { open, reopen, tab } from "./views.js";
 
 const rows = new Map();
@@ -12,7 +12,7 @@ const rows = new Map();
 function row(name) {
   const show = element("button", { className: "class", title: "Show its photos", onclick: () => open({ tab: "browse", class: name }) },
     element("kbd"), element("bdi", {}, name), element("span", { className: "counts" }, element("b"), element("span")));
-  const edit = element("button", { className: "edit", ariaLabel: `Edit ${name}`, title: "Rename, merge or remove", onclick: () => editor(name) }, "⋯");
+  const edit = element("button", { className: "edit", ariaLabel: `Edit ${name}`, title: "Rename, merge or remove", onclick: () => attempt(() => editor(name)) }, "⋯");
   return element("li", {}, show, edit);
 }
 
@@ -32,7 +32,9 @@ function list() {
   $("class-count").textContent = classes.length ? `${classes.length} · ✓ yours, + guessed` : "none yet";
 }
 
-function editor(name) {
+async function editor(name) {
+  await tell("GET", "/state"); // another tab may have added labels, which removing would take too
+  if (!state.classes.includes(name)) return;
   const labels = counted(state.labelling.classes.find((each) => each.name === name).labelled, "label");
   const apply = (path, body, words, done) => attempt(async () => {
     await editClasses(path, { name, ...body }, words);
