@@ -24,6 +24,9 @@ from fewfit.workflows.sort import listed_images
 _MOST_KNOWN = 1500  # of a model's training images, which guesses learn from
 # So many go through the small network, and then through the large, before the rest of the folder.
 _FIRST_SMALL, _FIRST_LARGE = 200, 60
+# Until the folder is read, the large networks get so many seconds and this share of the small
+# one's. Otherwise a quick labeller would keep them busy, and the reading would stand still.
+_LARGE_SECONDS, _LARGE_SHARE = 20.0, 0.3
 
 
 class Folder:
@@ -53,6 +56,7 @@ class Folder:
         self.sureness: Callable[[], np.ndarray] = lambda: np.empty(0)
         self.is_busy, self.has_large, self.fault = True, bool(self._networks.open_large), ""
         self._looked_for: set[str] = set()
+        self._allowance = _LARGE_SECONDS
         self._wake, self._stopped = threading.Event(), False
         self._thread = threading.Thread(target=self._read, daemon=True)
 
@@ -156,16 +160,19 @@ class Folder:
         urgent = [pool.rows[digest] for digest in labelled if digest in pool.rows]
         urgent = [row for row in urgent if row not in pool.tried]
         urgent += self._untried()[: max(0, _FIRST_LARGE - len(pool.tried))]
-        is_read = pool.done == len(pool.files)
-        if not is_read and not (pool.large and urgent and pool.done >= _FIRST_SMALL):
+        start = time.monotonic()
+        is_large_turn = pool.large and urgent and pool.done >= _FIRST_SMALL and self._allowance > 0
+        if pool.done < len(pool.files) and not is_large_turn:
             rows = pool.read_files(min(64, max(16, pool.done // 2)))
             self._note_unfamiliar([] if self.has_large else rows)
+            self._allowance += _LARGE_SHARE * (time.monotonic() - start)
             return True
         rows = list(dict.fromkeys([*urgent, *self._untried(by_doubt=len(pool.tried) > SAMPLE)]))
         if not (pool.large and rows):
             return False
         pool.read_large(rows[:batch])
         self._note_unfamiliar(rows[:batch])
+        self._allowance -= time.monotonic() - start
         return True
 
     def _untried(self, *, by_doubt: bool = False) -> list[int]:
