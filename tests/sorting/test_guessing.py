@@ -90,3 +90,13 @@ def test_narrowed_rows_keep_their_neighbours_as_the_list_grows(monkeypatch):
         narrowed.add(part)
     cosines = narrowed.rows @ narrowed.rows.T - 2 * np.eye(180)
     assert (truth[cosines.argmax(axis=1)] == truth).mean() > 0.95 and not narrowed._whole
+
+
+@pytest.mark.parametrize("count", [10, 20, 40])
+def test_an_image_is_scored_as_if_it_had_been_left_out(count):
+    random = np.random.default_rng(0)
+    rows, targets = unit(random.normal(size=(count, 16))), random.normal(size=(count, 3))
+    ridges, centred = random.uniform(0.1, 0.6, count), targets - targets.mean(axis=0)
+    dual = np.linalg.solve(rows[1:] @ rows[1:].T + np.diag(ridges[1:]), centred[1:])
+    found = self_training._Ridge(rows, ridges).left_out(targets)[0]
+    np.testing.assert_allclose(found, rows[0] @ rows[1:].T @ dual, atol=1e-4)

@@ -67,18 +67,29 @@ def self_train(
 
 
 class _Ridge:
+    """With a ridge for each row. It solves one equation a row or one a feature, as is quicker."""
+
     def __init__(self, rows: np.ndarray, ridges: np.ndarray) -> None:
-        self.rows = rows
-        self._inverse = np.linalg.inv(rows @ rows.T + np.diag(ridges).astype(np.float32))
+        self.rows, self._ridges = rows, ridges.astype(np.float32)[:, None]
+        self._by_rows = len(rows) < 1.3 * rows.shape[1]
+        if self._by_rows:
+            self._inverse = np.linalg.inv(rows @ rows.T + np.diag(self._ridges[:, 0]))
+            self._unexplained = self._ridges * np.diag(self._inverse)[:, None]
+        else:
+            weighted, identity = (rows / self._ridges).T, np.eye(rows.shape[1], dtype=np.float32)
+            self._inverse = np.linalg.inv(weighted @ rows + identity) @ weighted
+            self._unexplained = 1 - np.einsum("ij,ji->i", rows, self._inverse)[:, None]
 
     def solve(self, targets: np.ndarray) -> np.ndarray:
         """[width, classes]"""
-        return self.rows.T @ (self._inverse @ (targets - targets.mean(axis=0)))
+        solution = self._inverse @ (targets - targets.mean(axis=0))
+        return self.rows.T @ solution if self._by_rows else solution
 
     def left_out(self, targets: np.ndarray) -> np.ndarray:
         """Each row's scores from the regression that is fitted without it."""
-        centred = targets - targets.mean(axis=0)
-        return centred - self._inverse @ centred / np.diag(self._inverse)[:, None]
+        solution = self._inverse @ (centred := targets - targets.mean(axis=0))
+        residuals = self._ridges * solution if self._by_rows else centred - self.rows @ solution
+        return centred - residuals / self._unexplained
 
 
 def _rounds(
