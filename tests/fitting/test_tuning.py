@@ -54,7 +54,9 @@ def test_a_tuned_model_is_estimated_on_groups_that_it_never_met(
     model = fewfit.fit(photos, backbone=tiny_encoder, tune="full", device="cpu")
     training_set, held = model.training_set, model.record.validation
     assert np.bincount(training_set.labels[training_set.tuned_on]).tolist() == [4, 4, 4]
-    assert len(held.sources) == 6 and set(held.sources).isdisjoint(decoded)
+    assert len(held.sources) == 3  # a picture is scored once, however many copies it has
+    unseen = {file.read_bytes() for file in held.sources}
+    assert unseen.isdisjoint(file.read_bytes() for file in decoded)
     assert set(held.groups).isdisjoint(training_set.groups[training_set.tuned_on])
     changed = changed_weights(tiny_encoder, model.encoders[0])
     assert "conv1.0.weight" in changed and not any("running" in name for name in changed)

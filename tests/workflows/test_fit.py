@@ -32,6 +32,8 @@ def test_a_second_fit_embeds_only_the_added_image(
     monkeypatch.setattr(
         graph, "run", lambda *given, **named: runs.append(1) or run(*given, **named)
     )
+    # Timing the network runs it too, on noise.
+    monkeypatch.setattr("fewfit.cli.wording.images_a_second", lambda model: 1.0)
     result = cli("fit", photos, "-o", "model", *one_network, "--json").json
     assert (result["images"], result["embedded"], len(runs)) == (16, 1, 1)
 
