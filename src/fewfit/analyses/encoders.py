@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 
     from fewfit.backbones.backbone import Backbone
 
-    EncoderLike = str | Path | nn.Module | Backbone | "EncoderUnderTest"
-    Encoders = EncoderLike | Sequence[EncoderLike] | Mapping[str, EncoderLike]
+    EncoderLike: TypeAlias = "str | Path | nn.Module | Backbone | EncoderUnderTest"
+    Encoders: TypeAlias = EncoderLike | Sequence[EncoderLike] | Mapping[str, EncoderLike]
 
 T = TypeVar("T")
 

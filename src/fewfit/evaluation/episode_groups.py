@@ -48,7 +48,7 @@ def keep_apart(
     support, query = episodes.support.copy(), episodes.query.copy()
     members = [np.flatnonzero(labels == label) for label in range(len(names))]
     mixed = (groups[query][:, :, None] == groups[support][:, None]).any((1, 2))
-    for number in np.flatnonzero(mixed):
+    for number in np.flatnonzero(mixed).tolist():
         random = np.random.default_rng([seeds[0], seeds[1] + number])
         own, answers = [members[c] for c in episodes.classes[number]], episodes.query_labels[number]
         needed, shot = np.bincount(answers, minlength=len(own)), support.shape[1] // len(own)
