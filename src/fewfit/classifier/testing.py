@@ -81,11 +81,20 @@ class Answers:
             if mask.any()
         ]
         fresh = np.flatnonzero(~np.any(masks, axis=0))
-        return self._evaluation(fresh, notes) if len(fresh) else None
+        left = self._left_out(np.flatnonzero(masks[0]), "a copy of a training image")
+        left += self._left_out(np.flatnonzero(masks[1]), "in the group of a training image")
+        answers = replace(self, skipped=self.skipped + left)
+        return answers._evaluation(fresh, notes) if len(fresh) else None
 
     def on_training_images(self) -> Evaluation:
         note = "These are the training images, so this figure says nothing about new ones."
         return replace(self._evaluation(np.arange(len(self.images)), [note]), protocol="training")
+
+    def _path(self, row: int) -> str:
+        return source_name(self.images.sources[row]) or self.names[row]
+
+    def _left_out(self, rows: np.ndarray, reason: str) -> tuple[Skipped, ...]:
+        return tuple(Skipped(self._path(row), reason) for row in rows)
 
     def _evaluation(self, rows: np.ndarray, notes: list[str]) -> Evaluation:
         images, names = self.images.subset(rows), [self.names[row] for row in rows]
@@ -106,9 +115,7 @@ class Answers:
             notes.append(f"Counted as errors, since the model lacks their class: {some(new)}.")
         if absent := sorted(set(self.classes) - set(images.classes)):
             notes.append(f"There are no test images of: {some(absent)}.")
-        paths = [
-            source_name(each) or name for each, name in zip(images.sources, names, strict=True)
-        ]
+        repeats = self._left_out(np.delete(rows, once), "a copy of another test image")
         return Evaluation(
             protocol="test",
             decision=self.decision,
@@ -118,9 +125,9 @@ class Answers:
             groups=groups[once],
             sources=images.subset(once).sources,
             names=tuple(names[row] for row in once),
-            skipped=self.skipped,
+            skipped=self.skipped + repeats,
             notes=tuple(notes),
-            conflicts=likeness.conflicts(pictures, images.labels, paths),
+            conflicts=likeness.conflicts(pictures, images.labels, list(map(self._path, rows))),
         )
 
 

@@ -189,6 +189,8 @@ def _notes(names: tuple[str, ...], images: TrainingSet, folds: np.ndarray) -> tu
             f"{guesses} labels are as `fewfit predict` gave them. They are learnt from, but "
             f"never scored. {HOW_TO_CONFIRM}"
         )
+    if copies := len(images) - len(once_each(images.pictures, images.labels)):
+        notes.append(f"Copies of other images: {copies} of {len(images)}. A picture counts once.")
     if images.tuned_on.any():
         remedy = "Images that tuned or taught the network cannot be held out: add new ones of each."
     if len(untested) == len(names):
