@@ -20,7 +20,7 @@ from fewfit.evaluation.intervals import mean_and_ci95
 from fewfit.sorting.networks import networks_for
 from fewfit.sorting.pool import Pool
 from fewfit.web.corrections import Corrections
-from fewfit.web.labels import Change, Labels
+from fewfit.web.labels import Change, UserLabels
 from fewfit.web.learner import Learner
 from fewfit.web.questions import Questions
 
@@ -43,7 +43,7 @@ def answering(pool: Pool, named: bool, seed: int) -> Iterator[tuple[int, float, 
     names = {name: name if named else f"class {at}" for at, name in enumerate(sorted(set(truth)))}
     with tempfile.TemporaryDirectory() as subject:
         store = Corrections(Path(subject), is_model=False)
-    labels = Labels(store, {}, list(names.values()), "")
+    labels = UserLabels(store, {}, list(names.values()), "")
     learner, questions = Learner(pool, labels, {}), Questions(pool, seed)
     learner.start()
     try:

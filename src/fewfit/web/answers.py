@@ -11,7 +11,7 @@ from fewfit.evaluation.intervals import Estimate
 from fewfit.images.names import class_name
 from fewfit.runtime.predictor import Prediction, Predictor, Status
 from fewfit.web.questions import Standing
-from fewfit.web.session import Labelling
+from fewfit.web.session import LabellingSession
 
 NEIGHBOURS = 3
 
@@ -99,7 +99,7 @@ def labelled(model: Predictor, name: str, prediction: Prediction) -> Labelled:
 
 
 def neighbours(
-    model: Predictor, labelling: Labelling | None, prediction: Prediction
+    model: Predictor, labelling: LabellingSession | None, prediction: Prediction
 ) -> list[Neighbour]:
     """For a readable image. An exported file has no training images to compare with."""
     if not isinstance(model, Classifier):
@@ -116,12 +116,12 @@ def neighbours(
     ]
 
 
-def picture_address(labelling: Labelling | None, digest: str) -> str | None:
+def picture_address(labelling: LabellingSession | None, digest: str) -> str | None:
     is_there = labelling and labelling.folder.source(digest) is not None
     return f"/images/{digest}" if is_there else None
 
 
-def state(name: str, model: Predictor | None, labelling: Labelling | None) -> State:
+def state(name: str, model: Predictor | None, labelling: LabellingSession | None) -> State:
     fitted = model if isinstance(model, Classifier) else None
     progress = _progress(labelling) if labelling else None
     names = [each.name for each in progress.classes] if progress else model and model.names
@@ -134,7 +134,7 @@ def state(name: str, model: Predictor | None, labelling: Labelling | None) -> St
     )
 
 
-def _progress(labelling: Labelling) -> Progress:
+def _progress(labelling: LabellingSession) -> Progress:
     pool, folder, learner = labelling.pool, labelling.folder, labelling.learner
     # In this order, so that the guesses are the last ones if nothing is said to be going on.
     is_busy, unlearnt = folder.is_busy or learner.is_behind, learner.unlearnt

@@ -25,7 +25,7 @@ from fewfit.web.answers import Details, Labelled, Predictions, State
 from fewfit.web.guard import MAX_UPLOAD_BYTES, Guard
 from fewfit.web.labels import ConflictError
 from fewfit.web.serving import Workers
-from fewfit.web.session import Labelling, NotYetError
+from fewfit.web.session import LabellingSession, NotYetError
 
 MAX_FILES = 256
 _HERE = Path(__file__).parent
@@ -36,7 +36,7 @@ _STATUSES = ((ConflictError, 409), (NotYetError, 503), (InputError, 400), (Excep
 
 
 def build_app(
-    name: str, opened: Predictor | None, labelling: Labelling | None, token: str | None
+    name: str, opened: Predictor | None, labelling: LabellingSession | None, token: str | None
 ) -> FastAPI:
     workers = Workers()
 
@@ -107,7 +107,11 @@ def build_app(
 
 
 def _answer(
-    model: Predictor, labelling: Labelling | None, details: bool, file: UploadFile, alone: bool
+    model: Predictor,
+    labelling: LabellingSession | None,
+    details: bool,
+    file: UploadFile,
+    alone: bool,
 ) -> Labelled:
     data = file.file.read()  # on the worker, so that waiting uploads stay in their spool files
     prediction = model.label_one(data, alone=alone)  # an upload leaves nothing in the cache

@@ -17,7 +17,7 @@ from fewfit.sorting.suggesting import SCREEN, best_rows, groups
 from fewfit.web.answers import NEIGHBOURS, Details, Labelled, Neighbour, picture_address
 from fewfit.web.learner import Guesses
 from fewfit.web.questions import open_rows
-from fewfit.web.session import Labelling
+from fewfit.web.session import LabellingSession
 
 PICTURE_SIDE, _LARGE_SIDE = 384, 1600
 _GROUPS, _OF_A_GROUP, _MOST_COMPARED = 10, 6, 1000
@@ -33,7 +33,7 @@ class Images(BaseModel):
     total: int
 
 
-def routes(labelling: Labelling) -> APIRouter:
+def routes(labelling: LabellingSession) -> APIRouter:
     router, pool = APIRouter(), labelling.pool
 
     @router.get("/images")
@@ -91,7 +91,7 @@ def routes(labelling: Labelling) -> APIRouter:
     return router
 
 
-def _listed(labelling: Labelling, guesses: Guesses, view: View, label: str) -> list[str]:
+def _listed(labelling: LabellingSession, guesses: Guesses, view: View, label: str) -> list[str]:
     """Your own labels and skips with the newest first, the unsure by doubt, the rest by name."""
     pool, known = labelling.pool, guesses.known
     positions = pool.positions.copy()
@@ -111,7 +111,9 @@ def _listed(labelling: Labelling, guesses: Guesses, view: View, label: str) -> l
     return hashes
 
 
-def _searched(labelling: Labelling, guesses: Guesses, hashes: list[str], words: str) -> list[str]:
+def _searched(
+    labelling: LabellingSession, guesses: Guesses, hashes: list[str], words: str
+) -> list[str]:
     """Files with these words in their names, and then the images that look most like them."""
     pool, features, wanted = labelling.pool, guesses.features, words.casefold()
     found = [at for at in hashes if wanted in _name(labelling, at).casefold()]
@@ -124,7 +126,10 @@ def _searched(labelling: Labelling, guesses: Guesses, hashes: list[str], words: 
 
 
 def _described(
-    labelling: Labelling, guesses: Guesses, hashes: Sequence[str], at_random: Container[str] = ()
+    labelling: LabellingSession,
+    guesses: Guesses,
+    hashes: Sequence[str],
+    at_random: Container[str] = (),
 ) -> list[Labelled]:
     known, images = guesses.known, []
     for digest in hashes:
@@ -153,7 +158,7 @@ def _described(
     return images
 
 
-def _closest(labelling: Labelling, guesses: Guesses, row: int | None) -> list[Neighbour]:
+def _closest(labelling: LabellingSession, guesses: Guesses, row: int | None) -> list[Neighbour]:
     if row is None or row >= len(guesses.labels):
         return []
     others = np.setdiff1d(np.flatnonzero(guesses.labels >= 0), [row])
@@ -173,7 +178,7 @@ def _closest(labelling: Labelling, guesses: Guesses, row: int | None) -> list[Ne
     ]
 
 
-def _name(labelling: Labelling, digest: str) -> str:
+def _name(labelling: LabellingSession, digest: str) -> str:
     source, record = labelling.pool.sources.get(digest), labelling.labels.now.record
     if source is None:
         return class_name(labelling.folder.known_names.get(digest) or record.paths.get(digest, ""))

@@ -18,7 +18,7 @@ from fewfit.progress import log
 from fewfit.runtime.batching import threaded
 from fewfit.sorting.networks import Networks, split_features
 from fewfit.sorting.pool import Pool
-from fewfit.web.labels import Labels
+from fewfit.web.labels import UserLabels
 from fewfit.workflows.sort import listed_images
 
 _MOST_KNOWN = 1500  # of a model's training images, which guesses learn from
@@ -29,7 +29,7 @@ _FIRST_SMALL, _FIRST_LARGE = 200, 60
 _LARGE_SECONDS, _LARGE_SHARE = 20.0, 0.3
 
 
-class Folder:
+class ServedFolder:
     """`sureness` gives that of each row's guess: the large networks see the unsure first."""
 
     def __init__(
@@ -38,7 +38,7 @@ class Folder:
         photos: Path | None,
         saved: Classifier | None,
         networks: Callable[[list[Source]], Networks],
-        labels: Labels,
+        labels: UserLabels,
         outputs: list[Path],
         seed: int,
     ) -> None:

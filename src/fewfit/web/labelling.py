@@ -7,12 +7,12 @@ from fastapi import APIRouter, Body, Form, UploadFile
 
 from fewfit.web.answers import State
 from fewfit.web.labels import Change
-from fewfit.web.session import Labelling
+from fewfit.web.session import LabellingSession
 
 Text = Annotated[str, Body(embed=True)]
 
 
-def routes(labelling: Labelling, state: Callable[[], State]) -> APIRouter:
+def routes(labelling: LabellingSession, state: Callable[[], State]) -> APIRouter:
     router, labels = APIRouter(), labelling.labels
 
     def after(edit: str) -> State:

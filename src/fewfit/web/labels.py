@@ -37,7 +37,7 @@ class Known:
     keys: dict[str, str]  # of every class, in the order of the keys
 
 
-class Labels:
+class UserLabels:
     """Safe on threads. Each edit returns a name by which it can be undone."""
 
     def __init__(

@@ -13,7 +13,7 @@ from fewfit.progress import log
 from fewfit.sorting.guessing import guess
 from fewfit.sorting.networks import describe_names, text_columns
 from fewfit.sorting.pool import Features, Pool
-from fewfit.web.labels import Known, Labels
+from fewfit.web.labels import Known, UserLabels
 
 _PAUSE = 0.15  # seconds between looks at what has changed
 _READING_SHARE = 0.1  # of a core, at most, for learning from newly read images
@@ -54,7 +54,7 @@ class Guesses:
 
 
 class Learner:
-    def __init__(self, pool: Pool, labels: Labels, texts: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, pool: Pool, labels: UserLabels, texts: Mapping[str, np.ndarray]) -> None:
         """`texts` are those of the classes that need not be read again."""
         self._pool, self._labels, self._texts = pool, labels, dict(texts)
         self._lock, self._stopped = threading.Lock(), threading.Event()

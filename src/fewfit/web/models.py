@@ -16,8 +16,8 @@ from fewfit.files import locked
 from fewfit.fitting.self_training import SAMPLE
 from fewfit.images.sources import Source
 from fewfit.runtime.batching import threaded
-from fewfit.web.folder import Folder
-from fewfit.web.labels import Known, Labels
+from fewfit.web.folder import ServedFolder
+from fewfit.web.labels import Known, UserLabels
 from fewfit.workflows.classes import relabelled, relearn
 from fewfit.workflows.fit import fit
 from fewfit.workflows.saving import as_classifier, check_outputs, save_with_report
@@ -35,8 +35,8 @@ class Models:
     def __init__(
         self,
         saved: Classifier | None,
-        labels: Labels,
-        folder: Folder,
+        labels: UserLabels,
+        folder: ServedFolder,
         output: Path | None,
         stamp: str | None,
         options: Mapping[str, object],

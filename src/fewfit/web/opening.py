@@ -13,11 +13,11 @@ from fewfit.runtime.predictor import Predictor
 from fewfit.sorting.folders import check_sorted_output
 from fewfit.sorting.networks import networks_for, networks_of
 from fewfit.web.corrections import Corrections
-from fewfit.web.folder import Folder
-from fewfit.web.labels import Labels
+from fewfit.web.folder import ServedFolder
+from fewfit.web.labels import UserLabels
 from fewfit.web.models import Models, labels_of, stamp_of
 from fewfit.web.serving import warm_up
-from fewfit.web.session import Labelling, SortedOutput
+from fewfit.web.session import LabellingSession, SortedOutput
 from fewfit.workflows.classes import checked_name
 from fewfit.workflows.saving import load
 
@@ -38,7 +38,7 @@ class Options:
 
 def open_session(
     subject: Path, images: Path | None, options: Options
-) -> tuple[Predictor | None, Labelling | None]:
+) -> tuple[Predictor | None, LabellingSession | None]:
     if not subject.exists():
         raise InputError(f"{subject} does not exist. Give a model, or a folder of images.")
     if not (images or options.photos or options.predict_only or _is_model(subject)):
@@ -68,7 +68,7 @@ def _is_model(path: Path) -> bool:
 
 def _labelling(
     subject: Path, saved: Classifier | None, stamp: str, images: Path | None, options: Options
-) -> Labelling:
+) -> LabellingSession:
     output, sorted_to = (
         path and path.expanduser().absolute() for path in (options.output, options.sorted_output)
     )
@@ -77,16 +77,16 @@ def _labelling(
     if sorted_to:
         _check_sorted(sorted_to, images, output)
     names = [*(saved.names if saved else ()), *map(checked_name, options.classes)]
-    labels = Labels(Corrections(subject, is_model=bool(saved)), labels_of(saved), names, stamp)
+    labels = UserLabels(Corrections(subject, is_model=bool(saved)), labels_of(saved), names, stamp)
     choice = {"effort": options.effort or "balanced", "backbone": options.backbone}
     networks = partial(networks_for, **choice, device=options.device)
     networks = partial(networks_of, saved) if saved else networks
     outputs = [sorted_to] if sorted_to else []
-    folder = Folder(images, options.photos, saved, networks, labels, outputs, options.seed)
+    folder = ServedFolder(images, options.photos, saved, networks, labels, outputs, options.seed)
     fitting = {**choice, "seed": options.seed, "device": options.device}
     models = Models(saved, labels, folder, output, stamp if in_place else None, fitting)
     sorted_output = SortedOutput(sorted_to, options.link) if sorted_to else None
-    return Labelling(labels, folder, models, sorted_output, options.seed)
+    return LabellingSession(labels, folder, models, sorted_output, options.seed)
 
 
 def _check_sorted(folder: Path, images: Path | None, model: Path | None) -> None:

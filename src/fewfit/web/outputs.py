@@ -21,12 +21,12 @@ from fewfit.sorting.folders import (
     write_table,
 )
 from fewfit.web.answers import State
-from fewfit.web.session import Labelling
+from fewfit.web.session import LabellingSession
 
 _MOST_NAMED = 3
 
 
-def routes(labelling: Labelling, state: Callable[[], State]) -> APIRouter:
+def routes(labelling: LabellingSession, state: Callable[[], State]) -> APIRouter:
     router, models = APIRouter(), labelling.models
 
     def saying(*sentences: str) -> State:
@@ -78,7 +78,7 @@ def routes(labelling: Labelling, state: Callable[[], State]) -> APIRouter:
     return router
 
 
-def _left_out(labelling: Labelling) -> Iterator[str]:
+def _left_out(labelling: LabellingSession) -> Iterator[str]:
     models = labelling.models
     if models.missing:
         yield f"Left out, as moved or changed since they were labelled: {_some(models.missing)}."

@@ -11,8 +11,8 @@ from fewfit.progress import log
 from fewfit.runtime.predictor import UNSURE_BELOW, Status
 from fewfit.sorting.folders import CHECKED, Placed
 from fewfit.sorting.networks import texts_of
-from fewfit.web.folder import Folder
-from fewfit.web.labels import Change, Labels
+from fewfit.web.folder import ServedFolder
+from fewfit.web.labels import Change, UserLabels
 from fewfit.web.learner import Guesses, Learner
 from fewfit.web.models import Models
 from fewfit.web.questions import Questions
@@ -28,13 +28,13 @@ class SortedOutput:
     link: bool
 
 
-class Labelling:
+class LabellingSession:
     """Images are known by their content hash. Safe on threads."""
 
     def __init__(
         self,
-        labels: Labels,
-        folder: Folder,
+        labels: UserLabels,
+        folder: ServedFolder,
         models: Models,
         sorted_output: SortedOutput | None,
         seed: int,
