@@ -50,6 +50,7 @@ def cluster():
         # Without this, Ray swaps 127.0.0.1 for the machine's address, and listens on all of them.
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         patch.setenv("OMP_NUM_THREADS", "4")  # more than a worker is given
+        patch.setenv("RAY_worker_niceness", "0")  # at the usual 15, a busy machine starves them
         ray = pytest.importorskip("ray")
         from ray.cluster_utils import Cluster
 
