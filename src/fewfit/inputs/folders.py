@@ -16,6 +16,7 @@ from fewfit.inputs.locating import named_split
 from fewfit.inputs.options import ReadingOptions
 from fewfit.inputs.records import Labels, LabelTable, NotATableError
 from fewfit.inputs.scanning import Scanner
+from fewfit.inputs.sorted_folders import mark_guesses
 from fewfit.inputs.tables import Located, faults_of, list_table, locate_records, names_no_file
 from fewfit.inputs.vocabulary import is_storage
 
@@ -26,6 +27,7 @@ def list_folder(location: Location, options: ReadingOptions) -> Listing:
     """Every file in a folder is used, or is listed with the reason why not."""
     scanner = Scanner()
     listing = _FolderReader(scanner, options).read(location, None)
+    mark_guesses(location, scanner, listing)
     list_leftovers(location, scanner, listing)
     if not listing.examples:
         hint = LAYOUT_HINT + tables_left_out(listing)

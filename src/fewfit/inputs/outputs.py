@@ -20,6 +20,8 @@ OutputKind = Literal[
     "table of predictions",
 ]
 
+SORTED_TABLE, SORTED_RECORD = "labels.csv", ".fewfit-sorted.json"
+
 _START_BYTES = 4096
 _RECORD = rb'\s*\{\s*"format": \d+,'
 # For each folder, a file in it and how that starts.
@@ -27,7 +29,7 @@ _FOLDERS: dict[OutputKind, tuple[str, bytes]] = {
     "model": ("model.json", rb'.*"kind":\s*"fewfit model"'),
     "run": ("run.json", _RECORD + rb'.*"settings": \{.*"benchmark":'),
     "comparison": (".fewfit-compare", rb""),
-    "sorted folder": (".fewfit-sorted.json", rb""),
+    "sorted folder": (SORTED_RECORD, rb""),
     "folder of heat maps": ("explanations.json", _RECORD + rb'.*"explanations": \['),
     "folder of results": ("analysis.json", _RECORD + rb'\s*"analysis": "'),
 }

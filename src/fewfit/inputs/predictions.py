@@ -30,8 +30,9 @@ _SAVED_AS = tuple(product(("utf-8-sig", "cp1252", "utf-16"), ",;\t"))
 
 
 def is_header(cells: Sequence[str]) -> bool:
-    """Whether these are the names of `predict`'s columns, perhaps with more after them."""
-    return tuple(cell.strip().casefold() for cell in cells[:4]) == COLUMNS[:4]
+    """Whether these are `predict`'s columns, though some were added, moved or removed since."""
+    names = {cell.strip().casefold() for cell in cells}
+    return {"path", "label"} <= names and len(names & {"confidence", "status", CHECK}) > 1
 
 
 def is_guess(row: Mapping[str, str]) -> bool | None:
@@ -42,7 +43,9 @@ def is_guess(row: Mapping[str, str]) -> bool | None:
     cells = {name.strip().casefold(): cell.strip() for name, cell in row.items()}
     path, label, confidence, status = (cells.get(name, "") for name in COLUMNS[:4])
     if check := cells.get(CHECK):
-        return bool(label) and check.partition("-")[0] == _row_check(path, label, status)
+        statuses = [each for each in _GUESSED if cells.get("status", each) == each]
+        checks = {_row_check(path, label, each) for each in statuses}
+        return bool(label) and check.partition("-")[0] in checks
     is_number = _NUMBER.fullmatch(confidence.rstrip("% "))
     return None if label and is_number and status in _GUESSED else False
 

@@ -29,11 +29,13 @@ def read_grid(grid: Grid, options: ReadingOptions, labels: Labels) -> LabelTable
     )
     drawn = next((i for i in columns.unused if _holds_regions(grid, i)), None)
     label = drawn if labels is Labels.UNUSED and grid.location else columns.label
+    # The user may have written the truth in a column beside the model's.
+    has_guesses = is_predictions and label is not None and plain_name(grid.header[label]) == "label"
     records = []
     for (place, cells), extent in zip(grid.rows, _extents(grid, columns), strict=True):
         cells = [*cells, *[None] * (len(grid.header) - len(cells))]
         record = _record(grid, place, cells, columns)._replace(extent=extent)
-        if is_predictions:
+        if has_guesses:
             row = dict(zip(grid.header, map(text_of, cells), strict=False))
             record = record._replace(guess=predictions.is_guess(row))
         if columns.classes:

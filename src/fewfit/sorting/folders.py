@@ -14,10 +14,11 @@ from fewfit.errors import InputError, UnreadableImageError
 from fewfit.files import check_output, contents, replacing_folder
 from fewfit.images.decode import thumbnail
 from fewfit.images.sources import Location, Source, as_source, open_binary, reading, source_name
+from fewfit.inputs.outputs import SORTED_RECORD, SORTED_TABLE
 from fewfit.inputs.predictions import predictions_writer
 from fewfit.progress import progress
 
-TABLE_FILE, RECORD_FILE = "labels.csv", ".fewfit-sorted.json"
+TABLE_FILE, RECORD_FILE = SORTED_TABLE, SORTED_RECORD
 CHECKED = "checked"  # the status of a label that the user gave
 _LONGEST = 200  # bytes of a name, which leaves room for a number under the usual 255
 _ANY_SIDE = 1 << 20
