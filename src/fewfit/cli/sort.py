@@ -50,8 +50,10 @@ def sort(
     names = None if classes is None else split_names(classes)
     result = sort(images, names, model=model, output=output, link=link, seed=seed, device=device)
     statuses = Counter(each.status for each in result.images)
-    subject = [str(model), str(images)] if model else [str(images), "--classes", str(classes)]
-    check = shlex.join(["fewfit", "serve", *subject, "--sorted", str(output)])
+    # The page writes only where its command allows, so the command allows all that it offers.
+    subject = [model, images] if model else [images, "--classes", classes, "-o", f"{output}-model"]
+    folders = ["--sorted", output, *(["--link"] if link else [])]
+    check = shlex.join(map(str, ["fewfit", "serve", *subject, *folders]))
     note = f"No accuracy is known yet for these images. To get one, label a few:\n  {check}"
     width, total = len(f"{max(result.counts.values()):,}"), sum(result.counts.values())
     doubts = [
