@@ -228,3 +228,21 @@ def test_a_dropped_photo_is_labelled_and_saved_though_its_file_moves(
     expect(page.locator("#outputs-note")).to_contain_text("Saved")
     assert fewfit.load(saved).predict(picture) == [MARKUP]
     assert not page.locator("img[src=x]").count()
+
+
+def test_a_slow_save_does_not_leave_labels_called_unsaved(page, from_nothing):
+    page.goto(from_nothing.url)
+    for number, name in enumerate(["one", "other"], 1):
+        page.locator("#photos .card .other").nth(number).click()
+        page.fill("#pick", name)
+        page.keyboard.press("Enter")
+        expect(page.locator(GIVEN)).to_have_count(number)
+    held = []
+    page.route("**/save", lambda route: held.append(route))
+    page.keyboard.press("Control+s")
+    for _ in range(2):  # the second poll began after the save
+        page.wait_for_event("requestfinished", lambda request: request.url.endswith("/state"))
+    page.route("**/state", lambda _: None)
+    held[0].continue_()
+    expect(page.locator("#outputs-note")).to_contain_text("Saved", timeout=60_000)
+    expect(page.locator("#about-save")).not_to_contain_text("not saved")

@@ -129,7 +129,7 @@ def state(name: str, model: Predictor | None, labelling: LabellingSession | None
         name=class_name(name),
         classes=list(names or ()),
         estimate=fitted.estimate if fitted else None,
-        estimate_note=fitted.settings.get("estimate_note") if fitted else None,
+        estimate_note=fitted.settings.get("estimate_note") if fitted and fitted.estimate else None,
         labelling=progress,
     )
 

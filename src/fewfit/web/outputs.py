@@ -4,10 +4,11 @@ import io
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, BackgroundTasks, Response
+from fastapi.responses import FileResponse, StreamingResponse
 
 from fewfit.errors import InputError
 from fewfit.images.names import class_name
@@ -46,12 +47,16 @@ def routes(labelling: LabellingSession, state: Callable[[], State]) -> APIRouter
         return saying(done, *_left_out(labelling))
 
     @router.post("/export", response_class=Response)
-    def export_model() -> Response:
+    def export_model(after: BackgroundTasks) -> Response:
         """Refit, and answer with the model as one ONNX file."""
         from fewfit.workflows.export import export
 
-        data = _through_file(lambda path: export(models.refit(), path))
-        return Response(data, 200, _attachment("model.onnx"), "application/octet-stream")
+        # Sent from the disk, since the default networks make a file of over 700 MB.
+        with ExitStack() as stack:
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "model.onnx")
+            export(models.refit(), path)
+            after.add_task(stack.pop_all().close)
+        return FileResponse(path, 200, _attachment(path.name), "application/octet-stream")
 
     @router.get(f"/{TABLE_FILE}", response_class=Response)
     def table() -> Response:
@@ -96,14 +101,10 @@ def _attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
 
 
-def _through_file(write: Callable[[Path], object]) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        write(path := Path(folder, "file"))
-        return path.read_bytes()
-
-
 def _table(placed: Sequence[Placed]) -> bytes:
-    return _through_file(lambda path: write_table(placed, path))
+    with tempfile.TemporaryDirectory() as folder:
+        write_table(placed, path := Path(folder, "file"))
+        return path.read_bytes()
 
 
 class _Pipe(io.RawIOBase):

@@ -22,13 +22,15 @@ export async function request(method, path, body) {
 
 export const call = async (method, path, body) => (await request(method, path, body)).json();
 
-/** For a request that answers with the state. A slow answer does not undo a later one. */
+/** For a request that answers with the state. A slow poll does not undo a later answer. */
 export async function tell(method, path, body) {
-  const number = ++asked;
+  const sent = ++asked;
   try {
     const fresh = await call(method, path, body);
     // Another folder is now served at this address.
     if (state && fresh.labelling?.session !== state.labelling?.session) return new Promise(() => location.reload());
+    // A change answers with the state at its end, which is later than the polls made meanwhile.
+    const number = method === "GET" ? sent : ++asked;
     if (number > shown) [state, shown] = [fresh, number];
     isLost = false;
     return fresh;
