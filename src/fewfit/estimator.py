@@ -56,8 +56,9 @@ class FewfitClassifier(ClassifierMixin, BaseEstimator):
         assert self.model_.record
         if skipped := self.model_.record.skipped:
             path, reason = skipped[0].path, skipped[0].reason
+            given = "X" if unlabelled is None else "X and unlabelled"
             log.warning(
-                "Left out %d of X as unreadable, such as %s: %s", len(skipped), path, reason
+                "Left out %d of %s as unreadable, such as %s: %s", len(skipped), given, path, reason
             )
         self.classes_, self.estimate_ = classes, self.model_.estimate
         self._columns = [self.model_.names.index(name) for name in names]

@@ -65,6 +65,7 @@ class Classifier(ModelContents, Predictor):
         """The same model, but every image goes through all its networks."""
         full = copy.copy(self)
         full.stages = self.stages[-1:]
+        full.settings = self.settings | {"stages": [len(self.encoders)], "reached": [1.0]}
         return full
 
     def stream(self, sources: Iterable[Source], *, signed: bool = False) -> Iterator[Prediction]:

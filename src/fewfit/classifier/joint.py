@@ -59,7 +59,9 @@ def joint_probabilities(
         smoothed = _smoothed(scores, _with_scores(rows, all_scores), pull)
         return softmax(np.float32(model.stages[-1].logit_scale) * smoothed)
     if method == "pt-map":  # its power transform is for a network's own output, not centred rows
-        rows = both[:, head.space.parts[0]].astype(np.float32)
+        largest = max(model.encoders, key=lambda encoder: encoder.record.parameters)
+        before = sum(len(e.record.taps) for e in model.encoders[: model.encoders.index(largest)])
+        rows = both[:, head.space.parts[before]].astype(np.float32)
     else:
         rows = _narrowed(head.space.project(both, head.mix))
     confidence = softmax(model.stages[-1].logit_scale * scores).max(axis=1).mean()

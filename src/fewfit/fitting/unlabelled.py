@@ -1,5 +1,6 @@
 """Images without labels: which of them a model learns from, and what it keeps of them."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from fewfit.inputs.options import ReadingOptions
 from fewfit.progress import log
 
 MOST_IMAGES = 3000  # each costs the large networks most of a second, and the model 60 kB
+_SLACK_MB = 0.005  # more than `size_mb` can be out by
 _TIME_SHARE = 0.7  # of what a time limit leaves; the rest is for the folds and for saving
 
 
@@ -87,12 +89,13 @@ class UnlabelledImages:
         taps: Sequence[Tap],
         preprocessing: Preprocessing,
     ) -> tuple[UnlabelledSet, np.ndarray]:
-        """Each picture once, and none that is labelled or a test image. Newer images come first.
+        """Each picture once, and none that is labelled or a test image. Taught ones come first.
 
         Also the labelled group that each is related to, or -1.
         """
         if not len(found):
             return found, np.empty(0, np.int64)
+        found = _taught_first(found)
         kin = likeness.kinship(
             taps,
             (labelled.hashes, labelled.signatures, labelled.features),
@@ -127,17 +130,29 @@ def taught_labels(
 
 
 def as_taught(
-    found: UnlabelledSet, learnt: np.ndarray, names: Sequence[str], width: int, most_mb: float
+    found: UnlabelledSet, learnt: np.ndarray, names: Sequence[str], width: int
 ) -> UnlabelledSet:
-    """What a model keeps without its teachers: its own features, under the teachers' labels."""
-    each = 2 * (width + found.signatures.shape[1]) + 100 + max(len(name) for name in names) * 6
+    """What a model keeps without its teachers: its own features, under the teachers' labels.
+
+    Those with no label are kept too, so that no later test can count them.
+    """
     taught = tuple(None if label < 0 else names[label] for label in learnt)
-    kept = replace(found, features=found.features[:, :width], taught=taught)
-    # Those with no label come last. They are kept so that no later test can count them.
-    rows = np.argsort(learnt < 0, kind="stable")[
-        : int(min(len(found), max(0, most_mb) * 1e6 / each))
-    ]
-    return kept.subset(rows)
+    return _taught_first(replace(found, features=found.features[:, :width], taught=taught))
+
+
+def _taught_first(found: UnlabelledSet) -> UnlabelledSet:
+    """The teachers' labels cannot be had again, so they are the last to be dropped."""
+    return found.subset(np.argsort([name is None for name in found.taught], kind="stable"))
+
+
+def trimmed(found: UnlabelledSet, excess_mb: float) -> UnlabelledSet:
+    """Without as many of the last images as take up that much of the model's folder."""
+    if excess_mb <= -_SLACK_MB or not len(found):
+        return found
+    each = found.features[0].nbytes + found.signatures[0].nbytes + len(found.hashes[0])
+    count = max(0, len(found) - math.ceil((excess_mb + _SLACK_MB) * 1e6 / each))
+    log.info("--max-mb leaves room to keep %d of the unlabelled images for `teach`.", count)
+    return found.subset(np.arange(count))
 
 
 def renamed(found: UnlabelledSet, classes: Mapping[str, str | None]) -> UnlabelledSet:

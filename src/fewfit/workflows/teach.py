@@ -16,6 +16,7 @@ from fewfit.images.scaling import check_same_scale
 from fewfit.inputs.imageset import ImageSet
 from fewfit.inputs.labelled import LabelledData
 from fewfit.inputs.options import ReadingOptions
+from fewfit.progress import log
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.evaluate import own_tests
 from fewfit.workflows.fit import are_integers, class_settings, score_and_save
@@ -49,7 +50,9 @@ def teach(
     with locked(folder := checked_folder(output)):
         old = as_classifier(model, device)
         labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
-        if data is None and unlabelled is None and positive is None and not describe:
+        if recall is not None and positive is None:
+            positive = old.settings.get("positive")
+        if not describe and all(each is None for each in (data, unlabelled, positive, recall)):
             raise InputError("There is nothing to teach. Give labelled images, or --unlabelled.")
         found = (
             LabelledData(ImageSet()) if data is None else read_data(data, labels, groups, options)
@@ -77,4 +80,6 @@ def teach(
             integer_labels=integers,
             device=old.device,
         )
+        if (max_mb := settings.get("max_mb")) and taught.size_mb > max_mb:
+            log.warning("It now takes %.1f MB, over its --max-mb %g.", taught.size_mb, max_mb)
         return score_and_save(taught, found, tests, folder)
