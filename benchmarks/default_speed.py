@@ -45,9 +45,8 @@ def main() -> None:
         fits = {"unlabelled": (FEWFIT, more), "under 30 MB": (FEWFIT, [*more, "--max-mb", "30"])}
     if options.earlier:
         fits["earlier release"] = ([options.earlier, "-m", "fewfit"], [])
-    print(
-        f"{processor()}\n\n| {task.name}, {len(photos(new))} photos | Seconds | Peak MB | Error, % |"
-    )
+    print(f"{processor()}\n")
+    print(f"| {task.name}, {len(photos(new))} photos | Seconds | Peak MB | Error, % |")
     with tempfile.TemporaryDirectory() as scratch:
         train, commands = first_draw(task, Path(scratch, "train")), {}
         if not options.no_recipe:

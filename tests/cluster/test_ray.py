@@ -11,6 +11,7 @@ from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -215,6 +216,26 @@ def test_a_call_that_fails_or_always_kills_its_worker_spares_the_rest(joined, mo
         outcomes = dict(cluster.map(lambda call: call(), tagged, in_order=False))
     assert type(outcomes["dies"]) is FewfitError and "Ray gave up" in str(outcomes["dies"])
     assert isinstance(outcomes["raises"], ZeroDivisionError) and outcomes["works"] == 7
+
+
+def test_a_worker_that_is_stopped_half_way_takes_no_further_call(joined, tmp_path):
+    from fewfit.cluster.transport import Cluster
+
+    started = tmp_path / "started"
+
+    def work(is_slow):
+        if is_slow:
+            started.symlink_to(str(os.getpid()))
+            time.sleep(600)
+
+    outcomes = Cluster("cpu").map(work, [(None, (True,)), (None, (False,))], in_order=False)
+    next(outcomes)
+    deadline = time.monotonic() + 120
+    while not started.is_symlink() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    worker = psutil.Process(int(started.readlink().name))
+    outcomes.close()
+    assert not psutil.wait_procs([worker], timeout=60)[1]
 
 
 def test_each_fine_tuning_trial_is_stored_as_it_ends(joined, cli, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_digits
 
-# DINOv2-B with MobileNetV3 got 96 of these 100 right. The margin is for rounding.
+# The default's three networks got 94 of these 100 right. The margin is for rounding.
 LEAST_ACCURACY = 0.92
 
 

@@ -230,8 +230,9 @@ def with_noisy_features(model, each, copies=1):
     head = fit_head(
         model.head.space.taps, training_set.features, training_set.labels, training_set.groups
     )
+    stages = (replace(model.stages[-1], head=head),)
     return replace(
-        model, training_set=training_set, head=head, record=FitRecord((None,) * len(rows))
+        model, training_set=training_set, stages=stages, record=FitRecord((None,) * len(rows))
     )
 
 

@@ -86,7 +86,8 @@ class Cluster:
             yield from finished(0)
         finally:
             for reference in pending if ray.is_initialized() else ():
-                ray.cancel(reference)
+                # A worker that is only interrupted, perhaps within an import, fails later calls.
+                ray.cancel(reference, force=True)
 
     def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         """Pickled here, so that a worker checks its version before it unpickles our classes.
