@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fewfit.classifier.stage_storage import StageRecord, read_stage, stage_record, stage_tensors
 from fewfit.classifier.stages import Stage
+from fewfit.classifier.tensor_file import write_tensors
 from fewfit.classifier.training_set import (
     DeferredTrainingSet,
     DeferredUnlabelledSet,
@@ -99,7 +100,9 @@ def _is_model(folder: Path) -> bool:
 def write_model(model: ModelContents, folder: Path) -> None:
     check_model_output(folder)
     with replacing_folder(folder) as staged:
-        checksums = {name: _write(staged / name, each) for name, each in _tensors_of(model).items()}
+        checksums = {
+            name: write_tensors(staged / name, each) for name, each in _tensors_of(model).items()
+        }
         (staged / RECORD_FILE).write_bytes(_record_text(model, checksums))
         for number, encoder in enumerate(model.encoders):
             encoder.write(staged / f"encoder-{number}")
@@ -126,14 +129,6 @@ def _columns(images: TrainingSet | UnlabelledSet) -> dict[str, np.ndarray]:
     texts = {name: column for name, column in columns.items() if isinstance(column, tuple)}
     arrays = {name: column for name, column in columns.items() if name not in texts}
     return {**arrays, "texts": np.frombuffer(json.dumps(texts).encode(), np.uint8)}
-
-
-def _write(path: Path, tensors: dict[str, np.ndarray]) -> int:
-    """Write the file, and return its checksum."""
-    # The library writes an array's memory as it lies, whatever its strides.
-    data = safetensors.numpy.save({name: np.ascontiguousarray(t) for name, t in tensors.items()})
-    path.write_bytes(data)
-    return checksum_of(path.name, data)
 
 
 def _record_text(model: ModelContents, checksums: dict[str, int]) -> bytes:
