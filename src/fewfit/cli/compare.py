@@ -23,7 +23,7 @@ def compare(
         typer.Option(help="A timm name, a run, NAME=FILE, `shortlist` or `paper`. Repeat it."),
     ] = None,
     protocol: Annotated[str, typer.Option(help="probe or finetune.")] = "probe",
-    max_mb: Annotated[float | None, typer.Option(help="The most MB of saved weights.")] = None,
+    max_mb: Annotated[float | None, typer.Option(help="The most MB of the model's folder.")] = None,
     max_ms: Annotated[float | None, typer.Option(help="The most ms for one image.")] = None,
     size: Annotated[int | None, typer.Option(help="The input's side for every network.")] = None,
     per_class: Annotated[

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from fewfit.backbones import catalogue
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE
-from fewfit.comparison.trial import Record
+from fewfit.comparison.trial import Storable
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.encoder import Encoder
 from fewfit.fitting.timing import latency_ms
@@ -44,7 +44,7 @@ class Candidate:
         return load_backbone(what, size=size)
 
 
-class Costs(Record):
+class Costs(Storable):
     encoder_mb: float
     latency_ms: float
     width: int

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from fewfit.comparison.trial import Record
+from fewfit.comparison.trial import Storable
 from fewfit.errors import InputError
 from fewfit.files import check_output, check_outside, inside, read_versioned, replacing_file
 from fewfit.hardware import processor
@@ -18,7 +18,7 @@ from fewfit.inputs.outputs import output_kind
 FORMAT = 1
 _MARK, _TRIALS = ".fewfit-compare", "trials"
 
-Stored = TypeVar("Stored", bound=Record)
+Stored = TypeVar("Stored", bound=Storable)
 
 
 def check_folder(folder: Path, data: list[Path]) -> None:
@@ -46,7 +46,7 @@ class Store:
                 return kind.model_validate(read_versioned(path, FORMAT))
         return None
 
-    def put(self, key: tuple[object, ...], record: Record) -> None:
+    def put(self, key: tuple[object, ...], record: Storable) -> None:
         if self._folder:
             with replacing_file(self._folder / self._name(key)) as staged:
                 text = json.dumps({"format": FORMAT, **record.model_dump(mode="json")})

@@ -7,11 +7,11 @@ from pydantic import BaseModel, ConfigDict
 Tune = Literal["probe", "head", "full"]
 
 
-class Record(BaseModel):
+class Storable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class TrialSettings(Record):
+class TrialSettings(Storable):
     tune: Tune = "probe"
     size: int | None = None  # None is each network's own
     device: str = "cpu"  # resolved
@@ -23,7 +23,7 @@ class TrialSettings(Record):
     give_up: bool = True
 
 
-class Measurement(Record):
+class Measurement(Storable):
     """A probe gives one. Fine-tuning gives one for each number of epochs."""
 
     rows: tuple[int, ...]  # the task's held-out images, which are the same for all networks
@@ -40,6 +40,6 @@ class Measurement(Record):
     validation_by_rate: dict[float, float] = {}
 
 
-class TrialResult(Record):
+class TrialResult(Storable):
     measurements: tuple[Measurement, ...]
     on_cluster: bool = False  # then seconds and memory are another machine's
