@@ -44,10 +44,18 @@ class FitRecord:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ModelContents, Predictor):
-    """Networks, stages and class names. `fewfit.fit` and `fewfit.load` make one."""
+    """A fitted model. `fewfit.fit`, `fewfit.teach` and `fewfit.load` make one.
+
+    Attributes:
+        estimate (Estimate | None): The cross-validated accuracy; None if a class has no image to
+            spare.
+        settings (dict): The fit's options, with each `auto` resolved.
+        record: What the fit found: its `validation` and `test`, each an `Evaluation`, and what it
+            `skipped`. None once the model has been loaded from a folder.
+    """
 
     device: str = "auto"
-    record: FitRecord | None = None  # None once loaded from a folder
+    record: FitRecord | None = None
 
     def __repr__(self) -> str:
         return f"Classifier({len(self.names)} classes, accuracy {self.estimate or 'unknown'})"
@@ -125,7 +133,7 @@ class Classifier(ModelContents, Predictor):
 
     @property
     def size_mb(self) -> float:
-        """Of its folder on disk."""
+        """The size of its folder on disk."""
         return folder_mb(self)
 
     def save(self, folder: str | os.PathLike[str]) -> None:

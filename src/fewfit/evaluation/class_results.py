@@ -22,10 +22,21 @@ class Roc:
 
 @dataclass(frozen=True)
 class ClassResult:
+    """How one class fared.
+
+    Attributes:
+        name: The class.
+        images: How many images have this label.
+        right: How many of those got it from the model.
+        answered: How many images of any class got it.
+        recall: `right` over `images`, with its interval.
+        roc: Its `thresholds`, `recalls`, `false_alarms` and `auroc`, where they can be measured.
+    """
+
     name: str
     images: int
     right: int
-    answered: int  # images of any class that got this one
+    answered: int
     recall: Estimate
     roc: Roc | None
 
@@ -36,6 +47,7 @@ class ClassResult:
 
     @property
     def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
         return 2 * self.right / (self.images + self.answered)
 
     def summary(self) -> dict[str, Any]:

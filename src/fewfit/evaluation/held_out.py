@@ -18,31 +18,42 @@ from fewfit.inputs.imageset import Skipped
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Arrays have one entry a picture, and each counts. Groups only widen the intervals."""
+    """A model's answers for labelled images, and what they add up to.
 
-    # `training` is a test on the images that the model learnt from, which shows nothing.
+    Arrays have one entry a picture, and each counts. Groups only widen the intervals.
+
+    Attributes:
+        protocol: `test`, `cross-validation`, or `training` for the images that the model learnt
+            from, which shows nothing.
+        classes: The model's classes, then any that only the labelled images have.
+        labels: Each image's label, as a position in `classes`.
+        probabilities: `[images, the model's classes]`.
+        skipped: What was left out, each with its `path` and `reason`.
+        conflicts: For each picture whose copies carry different labels, each copy's by its path.
+    """
+
     protocol: Literal["cross-validation", "test", "training"]
-    # The model's classes, then any that only the labelled images have.
     classes: tuple[str, ...]
     labels: np.ndarray = field(repr=False)
-    probabilities: np.ndarray = field(repr=False)  # [images, the model's classes]
+    probabilities: np.ndarray = field(repr=False)
     groups: np.ndarray = field(repr=False)
     # None for an image of which a saved model kept only the features.
     sources: tuple[Source | None, ...] = field(repr=False)
     names: tuple[str, ...] = field(repr=False)
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
-    # For each picture whose copies carry different labels, the label of each copy by its path.
     conflicts: tuple[dict[str, str], ...] = ()
     decision: Decision | None = None
     answers: np.ndarray | None = field(default=None, repr=False)  # if not the likeliest classes
 
     @cached_property
     def predicted(self) -> np.ndarray:
+        """Each image's answer, as a position in `classes`."""
         return self.probabilities.argmax(axis=1) if self.answers is None else self.answers
 
     @cached_property
     def confidence(self) -> np.ndarray:
+        """The probability of each image's answer."""
         return self.probabilities[np.arange(len(self.labels)), self.predicted]
 
     @cached_property
@@ -79,6 +90,7 @@ class Evaluation:
 
     @property
     def balanced_accuracy(self) -> float:
+        """The mean of the classes' recalls."""
         return float(np.mean([estimate.accuracy for estimate in self.per_class.values()]))
 
     @property
@@ -88,6 +100,7 @@ class Evaluation:
 
     @cached_property
     def class_results(self) -> dict[str, ClassResult]:
+        """The results of each class that has images here."""
         answered = np.bincount(self.predicted, minlength=len(self.classes))
         known = self.probabilities.shape[1]
         return {
@@ -104,6 +117,7 @@ class Evaluation:
 
     @property
     def weakest(self) -> ClassResult:
+        """The class with the lowest recall."""
         return min(
             self.class_results.values(), key=lambda each: (each.recall.accuracy, each.images)
         )
@@ -113,22 +127,23 @@ class Evaluation:
         return max(self.class_results.values(), key=lambda each: each.images)
 
     def confusion(self) -> np.ndarray:
-        """Counts [true class, predicted class]."""
+        """The counts of images, `[true class, predicted class]`."""
         counts = np.zeros((len(self.classes), len(self.classes)), np.int64)
         np.add.at(counts, (self.labels, self.predicted), 1)
         return counts
 
     def mistakes(self) -> list[int]:
-        """The images that got another class than their label, the most confident first."""
+        """The positions of the images that got a wrong class, the most confident first."""
         wrong = np.flatnonzero(self.predicted != self.labels)
         return wrong[np.argsort(-self.confidence[wrong], kind="stable")].tolist()
 
     def suspects(self) -> list[int]:
-        """The images whose label is probably wrong, the likeliest first."""
+        """The positions of the images whose label is probably wrong, the likeliest first."""
         known = np.flatnonzero(self.labels < self.probabilities.shape[1])
         return known[mislabelled(self.probabilities[known], self.labels[known])].tolist()
 
     def path(self, image: int) -> str:
+        """Where to find an image, such as one of `mistakes()`."""
         return path_of(self.sources[image], self.names[image])
 
     def with_decision(self, positive: str, recall: float = USUAL_RECALL) -> "Evaluation":
@@ -150,6 +165,7 @@ class Evaluation:
         return polars.DataFrame(plain_values.columns(self))
 
     def summary(self) -> dict[str, Any]:
+        """Everything as plain values: what `fewfit evaluate --json` prints."""
         return plain_values.summary(self)
 
     @cached_property

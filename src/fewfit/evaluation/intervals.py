@@ -15,12 +15,19 @@ _FOLD_WORTH = 0.55
 
 @dataclass(frozen=True)
 class Estimate:
-    """An accuracy and its 95% interval, all in 0..1."""
+    """An accuracy and its 95% interval, all in 0..1.
+
+    Attributes:
+        accuracy: The share of images that get the right label.
+        low: The interval's lower limit.
+        high: Its upper limit.
+        balanced: Whether each class counts alike, and not each image.
+    """
 
     accuracy: float
     low: float
     high: float
-    balanced: bool = False  # whether each class counts alike, and not each image
+    balanced: bool = False
 
     def __str__(self) -> str:
         alike = " with each class counted alike" if self.balanced else ""

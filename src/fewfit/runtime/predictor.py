@@ -21,7 +21,18 @@ Status = Literal["ok", "unsure", "unfamiliar", "unreadable"]
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """One image's result. An unreadable image has a `reason`, and no label or confidence."""
+    """One image's result.
+
+    Attributes:
+        source: The image, as it was given or found.
+        label: The most probable class, as text. None if the image is unreadable.
+        confidence: That class's probability.
+        status: `ok`, `unsure`, `unfamiliar` or `unreadable`.
+        reason: Why it is unreadable.
+        probabilities: float32 `[classes]`, in the order of the model's `classes`.
+        unfamiliarity: Above 0, the image is further from every training image than they are from
+            each other.
+    """
 
     source: Source = field(repr=False)
     label: str | None
@@ -29,7 +40,6 @@ class Prediction:
     status: Status
     reason: str = ""
     probabilities: np.ndarray | None = field(default=None, repr=False)
-    # Above 0, the image is further from every training image than they are from each other.
     unfamiliarity: float | None = None
     # What the head saw. An exported file does not give them.
     features: np.ndarray | None = field(default=None, repr=False)
@@ -39,11 +49,16 @@ class Prediction:
 
     @property
     def path(self) -> str:
+        """The file's path; empty for an image in memory."""
         return source_name(self.source)
 
 
 class Predictor(ABC):
-    """Labels images. `names` are the classes as text, in the order of the probabilities."""
+    """Labels images: what a `Classifier` and an exported file have in common.
+
+    Attributes:
+        names: The classes as text, in the order of the probabilities.
+    """
 
     names: tuple[str, ...]
     preprocessing: Preprocessing
@@ -76,11 +91,14 @@ class Predictor(ABC):
         return [int(name) if self.integer_labels else name for name in self.names]
 
     def label(self, images: Any) -> PredictionList:
-        """Label, confidence and status for paths, folders, PIL images or arrays."""
+        """A `Prediction` for each image in paths, folders or memory, unreadable ones too.
+
+        The list's `to_pandas()` and `to_polars()` give a data frame.
+        """
         return PredictionList(self.stream(find_images(images)), self.names)
 
     def predict_proba(self, images: Any) -> np.ndarray:
-        """float32 [images, classes], calibrated. An unreadable image is an error."""
+        """Calibrated probabilities, `[images, classes]`. An unreadable image is an error."""
         rows = []
         for number, prediction in enumerate(self.stream(find_images(images))):
             if prediction.probabilities is None:
@@ -92,7 +110,7 @@ class Predictor(ABC):
         return np.array(rows, np.float32).reshape(-1, len(self.names))
 
     def predict(self, images: Any) -> list[Any]:
-        """The most probable class of each image."""
+        """The most probable class of each image. An unreadable image is an error."""
         classes = self.classes
         return [classes[best] for best in self.predict_proba(images).argmax(axis=1)]
 

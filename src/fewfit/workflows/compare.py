@@ -46,12 +46,22 @@ def compare(
     encoding: str | None = None,
     **finetuning: Any,
 ) -> Comparison:
-    """Compare networks on one data set or a list of them, and recommend one.
+    """Compare pretrained networks on your images and this machine, and recommend one.
 
-    A data set is a path, a name or a LabelledData. `backbone` is a name, a run, a module or a list
-    of them. The `finetune` protocol also takes `tune`, `epochs`, `rates`, `batch_size`, `trials`
-    and `give_up`. With `output`, trials are stored there and the tables and the report follow.
-    With `ray`, a cluster's address, the trials run there; latency is still measured here.
+    The other keywords are those of [`fit`][fewfit.fit]. With `ray` the trials run on the cluster,
+    and latency is still measured here.
+
+    Args:
+        data: A data set's path or name, or a list of them.
+        output: A folder for the report, the tables and the finished trials, which a second call
+            reuses.
+        backbone: A network's name, a run, a module or a list of them; or `shortlist` or `paper`.
+        protocol: `probe` freezes each network, and `finetune` trains it.
+        per_class: The most images to take from each class of each split.
+        **finetuning: `tune`, `epochs`, `rates`, `batch_size`, `trials` and `give_up`.
+
+    Returns:
+        The rows of each data set, with the `recommended` one and its `reason`.
     """
     limits, sources = Limits(max_mb, max_ms), _as_list(data)
     _check_options(protocol, size, per_class, sources, finetuning)

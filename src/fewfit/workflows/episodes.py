@@ -40,12 +40,24 @@ def episodes(
     seed: int = 0,
     device: str = "auto",
 ) -> EpisodeResults:
-    """Score every encoder with every head, at every way and shot.
+    """Score every encoder with every head in few-shot episodes, at every way and shot.
 
-    The default is 10,000 episodes of 5 ways, 1 shot and 15 queries, or a benchmark's fixed ones,
-    and the head that a run was meta-trained through, or else prototypes. A mapping gives encoders
-    or heads their names. Unless `allow_seen`, a run's base classes are refused in the val and test
-    splits, and its validation classes in the test split. Those let through are marked.
+    Args:
+        encoders: A network's name, a run or a module; a list of them; or a mapping that names them.
+        data: A benchmark's name, or a folder of images.
+        heads: One head or several, likewise. The default is the head that a run was meta-trained
+            through, or else prototypes.
+        split: `train`, `val`, `test` or `all`.
+        benchmark: The benchmark whose split of the classes to use on a folder.
+        way: Classes in an episode; 5 unless the benchmark fixes its episodes.
+        shot: Support images of each class; likewise 1.
+        query: Queries of each class; likewise 15.
+        episodes: How many; likewise 10,000.
+        dirichlet: Draw the classes' shares of the queries with this concentration.
+        allow_seen: Let through, and mark, classes that a run has seen. Otherwise its base classes
+            are refused in the val and test splits, and its validation classes in the test split.
+        seed: Fixes the episodes, which all encoders and heads share.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
     """
     device, opened = resolve_device(device), open_encoders(encoders)
     images = data if isinstance(data, Split) else read_split(opened, data, split, benchmark)

@@ -28,10 +28,17 @@ def evaluate(
     group_column: str | None = None,
     encoding: str | None = None,
 ) -> Evaluation:
-    """Score a model on `data`: its test split, or else its validation split, or else all of it.
+    """Measure a model's accuracy on labelled images that it has not seen.
 
     Classes are matched by name. Copies of its training images are left out, and so are images of
-    their declared groups, and labels that are still as `predict` gave them.
+    their declared groups, and labels that are still as `predict` gave them. The keywords are those
+    of [`fit`][fewfit.fit].
+
+    Args:
+        model: A model, its folder or an exported file.
+        data: In any form that `fit` takes. Its test split is scored, or else its validation
+            split, or else all of it.
+        labels: One for each image, if `data` has none of its own.
     """
     predictor = as_predictor(model, device)
     # Read at once: the model's folder may be replaced while the images are listed.

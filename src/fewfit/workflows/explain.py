@@ -36,14 +36,20 @@ _LEAST, _LONGEST = 224, 448  # pixels of a picture's longer side
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """An unreadable image has no evidence and no picture."""
+    """One image's heat map. An unreadable image has only its `prediction`.
+
+    Attributes:
+        prediction: What the model says of the image.
+        evidence: float32 `[16, 16]` over the whole image. With the head's bias, it sums to the
+            class's score in the stage that answered.
+        picture: The image beside its map.
+        label: The class that is mapped.
+    """
 
     prediction: Prediction
-    # float32 [16, 16] over the whole image. With the head's bias, it sums to the class's score
-    # in the stage that answered.
     evidence: np.ndarray | None = field(default=None, repr=False)
-    picture: Image.Image | None = field(default=None, repr=False)  # the image beside its map
-    label: str | None = None  # the class that is mapped
+    picture: Image.Image | None = field(default=None, repr=False)
+    label: str | None = None
 
 
 def explain(
@@ -53,9 +59,13 @@ def explain(
     label: str | int | None = None,
     device: str = "auto",
 ) -> Iterator[Explanation]:
-    """An explanation for each image in files, folders, zips, tables or memory, as they come.
+    """Draw a heat map of what spoke for a class, for one image after another.
 
-    The maps are of the class `label`, or else of each image's predicted class.
+    Args:
+        model: A model or its folder. An exported file will not do.
+        images: In any form that `predict` takes.
+        label: The class to map; else each image's predicted class.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
     """
     classifier, sources = as_classifier(model, device), images_to_label(images)
     name = None if label is None else class_name(label)

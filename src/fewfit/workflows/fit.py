@@ -58,15 +58,40 @@ def fit(
     group_column: str | None = None,
     encoding: str | None = None,
 ) -> Classifier:
-    """Fit a classifier, and estimate its accuracy.
+    """Fit a classifier to labelled images, and estimate its accuracy.
 
-    `data` is a folder of classes, a table or a zip; or paths, PIL images or arrays with `labels`.
-    `unlabelled` holds more images of the same kind, in any form that `predict` takes.
-    `describe` gives a class better words than its name.
-    `positive` is a class to catch, and `recall` the share of it.
-    `backbone` is a name, a run, a module or a list of them, in place of what `effort` would choose.
-    With `output`, the model is saved there and its report beside it.
-    With `ray`, a cluster's address, the training images are embedded there.
+    Args:
+        data: A folder of class folders, a table, a zip, a data frame or a data set. With
+            `labels`: paths, PIL images or arrays.
+        labels: One for each image in `data`, as text or integers.
+        groups: One for each image, such as its patient. A group is never split between folds.
+        output: A folder to save the model in. Its report is written beside it.
+        test: Other labelled images for a test accuracy, in place of the data's `test` split.
+        unlabelled: More images of the same kind to learn from, in any form that `predict` takes.
+        describe: A caption for each class whose name says too little.
+        positive: A class to catch, at the price of false alarms.
+        recall: The share of `positive` to catch; 0.9 if left out.
+        effort: `fast`, `balanced` or `best`.
+        backbone: A network's name, a run, a module or a list of them, in place of the effort's.
+        tune: `lora`, `full` or `amet` trains the networks; `auto`, `none` and `head` do not.
+        max_mb: The largest size of the model's folder.
+        max_ms: The longest time to label one image on this machine.
+        time_limit: Seconds to plan the fit for.
+        precision: `auto`, `int8`, `bfloat16` or `float32`.
+        size: The side of a `backbone`'s input, in pixels.
+        seed: Fixes the folds and every other random choice.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        ray: The address of a Ray cluster to embed the images on.
+        label_column: A table's column of labels. Like the next two, it is found if left out.
+        path_column: Its column of images.
+        group_column: Its column of groups, or `none`.
+        encoding: The code page of a table or of a zip's names, such as `cp1250`.
+
+    Returns:
+        The model. Its `estimate` is the cross-validated accuracy.
+
+    Raises:
+        InputError: The data or an option is at fault. The message says what to do.
     """
     deadline = time.monotonic() + time_limit if time_limit else None
     limits = efforts.Limits(max_mb, max_ms, time_limit)

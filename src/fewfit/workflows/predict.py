@@ -49,11 +49,21 @@ def predict(
     device: str = "auto",
     ray: str | None = None,
 ) -> PredictionStream:
-    """A prediction for each image in files, folders, zips, tables or memory, as they come.
+    """Label images one after another, in memory that does not grow with their number.
 
-    With `joint`, true or a method's name, the images are labelled together, so each one's label
-    depends on the others. With `ray`, a cluster's address, the networks run there.
-    The result's `to_pandas()` and `to_polars()` give a data frame.
+    Args:
+        model: A model, its folder or an exported file.
+        images: Files, folders, zips, tables, PIL images or arrays.
+        joint: True, or a transductive head's name, labels the images together. Each one's label
+            then depends on the others.
+        path_column: A table's column of images.
+        encoding: The code page of a table or of a zip's names.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        ray: The address of a Ray cluster to run the networks on.
+
+    Returns:
+        An iterator with a `Prediction` for each image, unreadable ones too. Its `to_pandas()` and
+            `to_polars()` give a data frame.
     """
     options = ReadingOptions(path_column=path_column, encoding=encoding)
     sources, predictor = images_to_label(images, options), _open(model, joint, device)

@@ -31,10 +31,19 @@ _SURE = 0.9
 
 @dataclass(frozen=True)
 class Sorted:
-    counts: dict[str, int]  # of every class
+    """What `sort` wrote.
+
+    Attributes:
+        counts: The number of images in each class, empty ones too.
+        table: The path of `labels.csv`.
+        images: Its rows, each with a `source`, `label`, `confidence`, `status` and `reason`.
+        skipped: What was not taken for an image, each with its `path` and `reason`.
+    """
+
+    counts: dict[str, int]
     table: Path
-    images: list[Placed] = field(repr=False)  # the table's rows
-    skipped: list[Skipped]  # what was not taken for an image
+    images: list[Placed] = field(repr=False)
+    skipped: list[Skipped]
 
 
 def sort(
@@ -49,8 +58,15 @@ def sort(
 ) -> Sorted:
     """Copy each readable image to `output/CLASS/`, and list them all in `output/labels.csv`.
 
-    Give the names of the `classes`, or a `model`. With names, each image's class also depends on
-    the other images. The originals stay as they are; `link` makes symbolic links to them.
+    Args:
+        images: A folder, a zip or a table, or several. The originals stay as they are.
+        classes: The classes' names in plain words. Each image's class then also depends on the
+            other images.
+        model: A model, its folder or an exported file, in place of `classes`.
+        output: The folder to write. An earlier sort there is replaced if nothing would be lost.
+        link: Make symbolic links in place of copies.
+        seed: Fixes which images the large networks see.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
     """
     if (classes is None) == (model is None):
         raise InputError("Give either --classes a,b,c or --model MODEL.")

@@ -41,9 +41,16 @@ def teach(
     group_column: str | None = None,
     encoding: str | None = None,
 ) -> Classifier:
-    """A new model that also knows `data`. An image that it knew before takes its new label.
+    """Make a new model that also knows more images or classes. The first photos are not needed.
 
-    The networks stay as they are; the head and the estimate are made again from all the images.
+    The networks stay as they are; the heads and the estimate are made again from all the images.
+    An image that the model knew takes its new label. The keywords are those of
+    [`fit`][fewfit.fit], and the model's earlier `describe`, `positive` and `recall` still hold.
+
+    Args:
+        model: A model or its folder. It is left as it is, unless `output` names that folder.
+        data: Labelled images, in any form that `fit` takes.
+        labels: One for each image, if `data` has none of its own.
     """
     options = ReadingOptions(label_column, path_column, group_column, encoding)
     # Held from reading the model to replacing it, or one of two at once would be lost.

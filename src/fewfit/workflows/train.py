@@ -33,9 +33,16 @@ def train(
     seed: int = 0,
     device: str = "auto",
 ) -> Run:
-    """Train by a recipe into the folder `output`, or go on with the run that is there.
+    """Pre-train and meta-train an encoder by a recipe, or go on with the run that is in `output`.
 
-    `encoder` takes the place of the recipe's backbone, and ends with the run's final weights.
+    Args:
+        recipe: A shipped recipe's name, or a TOML file.
+        data: A benchmark's name, or a folder of images.
+        output: The run's folder. It then serves as a `backbone`.
+        overrides: Changes to the recipe's settings, such as `["meta.method=none"]`.
+        encoder: Takes the place of the recipe's backbone, and ends with the run's final weights.
+        seed: Fixes the starting weights, the batches and the episodes.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
     """
     settings, data, output = load_recipe(recipe, overrides), Path(data), Path(output)
     check_output(output, lambda folder: output_kind(folder) == "run", "run")

@@ -109,6 +109,7 @@ class Comparison:
 
     @property
     def recommended(self) -> str | None:
+        """The recommended network's name; None if none meets the limits."""
         return self.choice.backbone if self.choice else None
 
     @property
