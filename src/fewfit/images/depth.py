@@ -21,7 +21,7 @@ _FILLS, _FILL_GAP = (0, 9999, 32767, 65535), 4
 _MARGIN = 0.25  # of a range: a little past its end is the same scale
 
 
-class Extent(NamedTuple):
+class Spread(NamedTuple):
     """The values of one image. The inner pair leaves out hot and dead pixels."""
 
     low: float
@@ -32,15 +32,15 @@ class Extent(NamedTuple):
     eight_bit_white: float | None
 
 
-def measure(values: Values) -> Extent:
-    """The extent of an image's measurements, apart from alpha."""
+def measure(values: Values) -> Spread:
+    """The spread of an image's measurements, apart from alpha."""
     sample = _measurements(values, _CHUNK)
     if not sample.size:
         raise UnreadableImageError("holds no finite value")
     outliers = 0 if sample.size < 100 else 1 + sample.size // 10_000
     ranks = [0, outliers, sample.size - 1 - outliers, sample.size - 1]
     low, inner_low, inner_high, high = sample[ranks].astype(float).tolist()
-    return Extent(low, inner_low, inner_high, high, _eight_bit_white(sample, low, high))
+    return Spread(low, inner_low, inner_high, high, _eight_bit_white(sample, low, high))
 
 
 def outside(values: Values, learnt: ValueRange) -> float:
@@ -52,11 +52,11 @@ def outside(values: Values, learnt: ValueRange) -> float:
     return share if not share or _choose_range(values, learnt) == learnt else 0.0
 
 
-def shared_range(extents: Sequence[Extent]) -> ValueRange:
+def shared_range(spreads: Sequence[Spread]) -> ValueRange:
     """One range for a set of images."""
-    if all(whites := [extent.eight_bit_white or 0 for extent in extents]):
+    if all(whites := [spread.eight_bit_white or 0 for spread in spreads]):
         return 0.0, max(whites)
-    return _range(extents, _SET_SHARE)
+    return _range(spreads, _SET_SHARE)
 
 
 def to_eight_bits(values: Values, value_range: ValueRange | None) -> Image.Image:
@@ -102,15 +102,15 @@ def _measurements(values: Values, most: int) -> np.ndarray:
 def _choose_range(values: Values, learnt: ValueRange | None) -> ValueRange:
     if learnt and tuple(learnt) not in ((0, 1), (0, 255)):
         return learnt
-    extent = measure(values)
-    if extent.eight_bit_white:
-        return 0, extent.eight_bit_white
-    return learnt or _range([extent], _PICTURE_SHARE)
+    spread = measure(values)
+    if spread.eight_bit_white:
+        return 0, spread.eight_bit_white
+    return learnt or _range([spread], _PICTURE_SHARE)
 
 
-def _range(extents: Sequence[Extent], share: float) -> ValueRange:
-    low, high = min(e.low for e in extents), max(e.high for e in extents)
-    inner_low, inner_high = min(e.inner_low for e in extents), max(e.inner_high for e in extents)
+def _range(spreads: Sequence[Spread], share: float) -> ValueRange:
+    low, high = min(e.low for e in spreads), max(e.high for e in spreads)
+    inner_low, inner_high = min(e.inner_low for e in spreads), max(e.inner_high for e in spreads)
     if margin := (inner_high - inner_low) / 4:
         low, high = max(low, inner_low - margin), min(high, inner_high + margin)
     white = _usual_white(low, high)

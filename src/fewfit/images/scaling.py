@@ -13,7 +13,7 @@ from fewfit.errors import InputError, UnreadableImageError
 from fewfit.images import depth
 from fewfit.images.bands import bands_for, clipped_share
 from fewfit.images.boxes import photo_of
-from fewfit.images.depth import Extent
+from fewfit.images.depth import Spread
 from fewfit.images.formats import PREFIX_BYTES, format_of
 from fewfit.images.pixels import DEEP_FORMATS, open_file, values_in_memory
 from fewfit.images.preprocessing import Scale
@@ -37,7 +37,7 @@ def learn_scale(sources: Sequence[Source], labels: Sequence[str] | None = None) 
     for source, label in zip(sources, labels or repeat(""), strict=False):
         photo = photo_of(source)
         photos.setdefault(source_name(photo) or id(photo), (photo, label))
-    kinds: dict[int, list[tuple[str, list[Extent]]]] = defaultdict(list)  # by bands; 0 for colour
+    kinds: dict[int, list[tuple[str, list[Spread]]]] = defaultdict(list)  # by bands; 0 for colour
     failures = []
     for source, label in photos.values():
         try:
@@ -63,10 +63,10 @@ def learn_scale(sources: Sequence[Source], labels: Sequence[str] | None = None) 
             "them. Save each with the same bands, or mark the pages as depth or time."
         )
     # Among ordinary pictures, a stack is read as its first page.
-    extents = _typical([each for kind in kinds.values() for each in kind], 0)
-    if all(extent.eight_bit_white for extent in extents):
+    spreads = _typical([each for kind in kinds.values() for each in kind], 0)
+    if all(spread.eight_bit_white for spread in spreads):
         return Scale()
-    return Scale(value_range=depth.shared_range(extents))
+    return Scale(value_range=depth.shared_range(spreads))
 
 
 def check_same_scale(scale: Scale, sources: Iterable[Source]) -> None:
@@ -90,12 +90,12 @@ def check_same_scale(scale: Scale, sources: Iterable[Source]) -> None:
     )
 
 
-def _measured(scale: Scale, sources: Iterable[Source]) -> Iterator[tuple[float, Extent]]:
+def _measured(scale: Scale, sources: Iterable[Source]) -> Iterator[tuple[float, Spread]]:
     for source in photos_of(sources):
         with suppress(UnreadableImageError), reading():
             values = _values(source, stacks=bool(scale.bands))
-            if values and not (extent := depth.measure(values)).eight_bit_white:
-                yield clipped_share(values, scale), extent
+            if values and not (spread := depth.measure(values)).eight_bit_white:
+                yield clipped_share(values, scale), spread
 
 
 def _values(source: Source, stacks: bool) -> Values | None:
@@ -111,17 +111,17 @@ def _values(source: Source, stacks: bool) -> Values | None:
     return found if isinstance(found, Values) and not found.is_eight_bit_picture else None
 
 
-def _typical(images: list[tuple[str, list[Extent]]], band: int) -> list[Extent]:
-    """One band's extents, less those of stray files."""
-    labels, extents = [label for label, _ in images], [each[band] for _, each in images]
-    if len(extents) < 4:
-        return extents
-    few = max(1, int(_STRAY_SHARE * len(extents)))
-    low = sorted(extent.inner_low for extent in extents)[few]
-    high = sorted(extent.inner_high for extent in extents)[-1 - few]
+def _typical(images: list[tuple[str, list[Spread]]], band: int) -> list[Spread]:
+    """One band's spreads, less those of stray files."""
+    labels, spreads = [label for label, _ in images], [each[band] for _, each in images]
+    if len(spreads) < 4:
+        return spreads
+    few = max(1, int(_STRAY_SHARE * len(spreads)))
+    low = sorted(spread.inner_low for spread in spreads)[few]
+    high = sorted(spread.inner_high for spread in spreads)[-1 - few]
     reach = _STRAY_REACH * (high - low) or np.inf
-    is_far = [e.inner_low < low - reach or e.inner_high > high + reach for e in extents]
+    is_far = [e.inner_low < low - reach or e.inner_high > high + reach for e in spreads]
     sizes = Counter(labels)
     far = Counter(label for label, each in zip(labels, is_far, strict=True) if each)
-    rows = zip(labels, extents, is_far, strict=True)
-    return [extent for label, extent, out in rows if not out or 2 * far[label] > sizes[label]]
+    rows = zip(labels, spreads, is_far, strict=True)
+    return [spread for label, spread, out in rows if not out or 2 * far[label] > sizes[label]]
