@@ -1,6 +1,8 @@
 """Reading the stored values of an image, at their full depth and never padded."""
 
+import logging
 import sys
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from fewfit.errors import UnreadableImageError
 from fewfit.images import jpeg, tiff
 from fewfit.images.arrays import channels_last
 from fewfit.images.formats import PREFIX_BYTES, format_of, open_header
-from fewfit.images.sources import check_pixels, loaded, orientation
+from fewfit.images.sources import check_pixels, loaded, orientation, reading
 from fewfit.images.values import Values, check_size, is_opacity
 
 DEEP_FORMATS = ("PNG", "TIFF", "PNM", "JPEG 2000")
@@ -18,6 +20,9 @@ DEEP_FORMATS = ("PNG", "TIFF", "PNM", "JPEG 2000")
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 _BITS, _PHOTOMETRIC, _PLANAR = 258, 262, 284  # TIFF tags
 _STRIP_PIXELS = 1 << 22
+
+# Pillow logs an error before it gives up on a TIFF of many bands, which tifffile then reads.
+logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())
 
 
 def load_whole(image: Any) -> None:
@@ -71,6 +76,16 @@ def open_file(file: IO[bytes], stacks: bool) -> Values | ImageFile.ImageFile:
         if not is_tiff:
             raise
     return tiff.read_first_page(file)
+
+
+def stored_size(file: IO[bytes]) -> tuple[int, int]:
+    """Width and height from the header, of any file that `open_file` reads."""
+    is_tiff = format_of(file.read(PREFIX_BYTES)) == "TIFF"
+    file.seek(0)
+    if is_tiff:  # each of the two libraries opens some that the other does not
+        with suppress(UnreadableImageError), reading():
+            return tiff.size(file)
+    return open_header(file).size
 
 
 def _is_misread(image: Any) -> bool:

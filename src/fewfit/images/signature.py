@@ -18,7 +18,7 @@ from PIL import Image
 
 from fewfit.images.arrays import channels_last
 from fewfit.images.boxes import Box
-from fewfit.images.formats import open_header
+from fewfit.images.pixels import stored_size
 from fewfit.images.sources import Source, fetched, open_binary, reading
 
 TILES = 6  # along a side
@@ -94,7 +94,7 @@ def _shorter_side(source: Source) -> int:
     if isinstance(source, Image.Image):
         return min(source.size)
     with reading(), open_binary(source) as file:
-        return min(open_header(file).size)
+        return min(stored_size(file))
 
 
 def _resampled(plane: np.ndarray, side: int) -> np.ndarray:

@@ -62,6 +62,14 @@ def read_first_page(file: IO[bytes]) -> Values:
         return _values(array, page, array.shape[2] > _colours(page) + _has_alpha(page))
 
 
+def size(file: IO[bytes]) -> tuple[int, int]:
+    """Width and height as stored, with no values read."""
+    with _opened(file) as tiff:
+        series = tiff.series[0]
+        sides = dict(zip(_axes(series), series.shape, strict=True))
+        return sides.get("X", 1), sides.get("Y", 1)
+
+
 def no_data(text: object) -> float | None:
     """The value in the NO_DATA tag."""
     with suppress(ValueError):
