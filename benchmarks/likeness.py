@@ -60,9 +60,12 @@ def copies(tasks: list[Path]) -> None:
         print(kind, EDITED, called, found, sep=" | ")
 
 
-def versions(file: Path, edit) -> list[bytes]:
+def versions(file: Path, edit, rank: int) -> list:
+    """Only a class's first photos are ever learnt from, so the others need one version."""
+    if not edit:
+        return [file]
     image, dice = Image.open(file).convert("RGB"), random.Random(file.name)
-    return [saved(edit(image, dice), quality=90) for _ in range(VERSIONS)]
+    return [saved(edit(image, dice), quality=90) for _ in range(VERSIONS if rank < PHOTOS else 1)]
 
 
 def relatives(tasks: list[Path], draws: int, effort: str) -> None:
@@ -74,11 +77,7 @@ def relatives(tasks: list[Path], draws: int, effort: str) -> None:
         for task in tasks:
             classes = [sorted(folder.iterdir()) for folder in sorted(task.iterdir())[:WAYS]]
             photos = [
-                [
-                    versions(file, edit) if edit else [file]
-                    for file in files[: PHOTOS if edit else None]
-                ]
-                for files in classes
+                [versions(file, edit, rank) for rank, file in enumerate(files)] for files in classes
             ]
             for draw in range(draws):
                 figures[task.name].append(one_draw(photos, random.Random(draw), effort))
@@ -90,8 +89,9 @@ def relatives(tasks: list[Path], draws: int, effort: str) -> None:
 def one_draw(photos: list[list[list]], dice: random.Random, effort: str) -> list[float]:
     parts: tuple[list, list] = [], []
     for label, own in enumerate(photos):
-        for rank, images in enumerate(dice.sample(own, len(own))):
-            parts[rank >= SHOTS].extend((image, label) for image in images)
+        drawn = dice.sample(own[:PHOTOS], PHOTOS) + own[PHOTOS:]
+        parts[0].extend((image, label) for images in drawn[:SHOTS] for image in images)
+        parts[1].extend((images[0], label) for images in drawn[SHOTS:])
     (images, labels), (fresh, truth) = (map(list, zip(*part, strict=True)) for part in parts)
     model = fewfit.fit(images, labels, effort=effort)
     accuracy, estimate = np.mean(np.equal(model.predict(fresh), truth)), model.estimate
