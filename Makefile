@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/.light
 	$(BIN)/fewfit demo
@@ -15,6 +15,14 @@ lint: .venv/.installed
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+# A broken link or anchor fails the build.
+docs: .venv/.docs
+	mkdir -p build
+	$(BIN)/python -m typer fewfit.cli utils docs --name fewfit > build/help.md
+	sed -n '/^## /,$$p' build/help.md > build/commands.md
+	$(BIN)/python -m zensical build --strict --clean
+	@echo "Open build/site/index.html"
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -24,4 +32,8 @@ $(BIN)/pip:
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/.docs: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[docs]'
 	touch $@

@@ -10,7 +10,7 @@ from fewfit.fitting import efforts
 COLOURS = {"blue": (40, 60, 200), "green": (40, 180, 60), "red": (200, 50, 40)}
 
 
-def use_tiny_networks(monkeypatch, encoder):
+def use_tiny_networks(monkeypatch, encoder, colours=COLOURS):
     """Returns the list of the texts that the text tower is asked for."""
 
     def prepare(name, **_):
@@ -19,17 +19,18 @@ def use_tiny_networks(monkeypatch, encoder):
         return Encoder(record, encoder.files)
 
     size, asked = encoder.record.spec.preprocessing.size, []
-    plain = np.array([Image.new("RGB", (size, size), each) for each in COLOURS.values()])
+    plain = np.array([Image.new("RGB", (size, size), each) for each in colours.values()])
     outputs = unit(encoder.engine("cpu")(plain)[:, : encoder.record.taps[0].width])
-    vectors = dict(zip(COLOURS, 0.1 * np.linalg.pinv(outputs).T, strict=True))
+    vectors = dict(zip(colours, 0.1 * np.linalg.pinv(outputs).T, strict=True))
 
     def embed_texts(texts):
         asked.extend(texts)
         blank = np.zeros(outputs.shape[1], np.float32)
-        return [vectors.get(text.strip(".").split()[-1], blank) for text in texts]
+        return np.array([vectors.get(text.strip(".").split()[-1], blank) for text in texts])
 
     monkeypatch.setattr(efforts, "prepare_encoder", prepare)
     monkeypatch.setattr("fewfit.fitting.captions.embed_texts", embed_texts)
+    monkeypatch.setattr("fewfit.sorting.networks.embed_texts", embed_texts)
     return asked
 
 
