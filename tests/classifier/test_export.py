@@ -83,7 +83,7 @@ def test_someone_elses_file_is_neither_replaced_nor_run(tiny_model, photos, tmp_
 
 def test_a_file_cannot_take_its_weights_from_another(tiny_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    proto = onnx_file.build_model(tiny_model, int8=False)
+    proto = onnx_file.build_model(tiny_model, int8=[False])
     onnx.save(proto, "model.onnx", save_as_external_data=True, location="other.bin")
     with pytest.raises(fewfit.InputError, match="damaged"):
         fewfit.load("model.onnx")

@@ -15,6 +15,7 @@ import numpy as np
 from fewfit.classifier.ridge import RidgeHead
 from fewfit.classifier.stages import Stage, combined
 from fewfit.classifier.storage import ModelContents, folder_mb, read_model, write_model
+from fewfit.classifier.training_set import TrainingSet, UnlabelledSet
 from fewfit.errors import UnreadableImageError
 from fewfit.evaluation.held_out import Evaluation
 from fewfit.features.pipeline import encode
@@ -124,6 +125,13 @@ class Classifier(ModelContents, Predictor):
         images, more = self.training_set, self.unlabelled
         signatures = np.concatenate([images.signatures, more.signatures])
         return Seen.of(images.hashes + more.hashes, signatures, images.declared)
+
+    def without_images(self) -> "Classifier":
+        """A model that predicts the same, and keeps of its images only what `unfamiliar` needs."""
+        bare, width = copy.copy(self), self.stages[-1].width
+        bare.training_set, bare.unlabelled = TrainingSet.empty(width), UnlabelledSet.empty(width)
+        bare.settings, bare.captions, bare.record = self.settings | {"descriptions": {}}, {}, None
+        return bare
 
     def for_worker(self, device: str) -> "Classifier":
         """Labelling reads neither the training features nor the record of the fit."""

@@ -7,7 +7,7 @@ from fewfit.runtime.exported import FORMAT, Metadata
 from fewfit.runtime.predictor import UNSURE_BELOW
 
 
-def export_metadata(model: Classifier) -> Metadata:
+def export_metadata(model: Classifier, opset: dict[str, int]) -> Metadata:
     size, interpolation = model.preprocessing.size, model.preprocessing.interpolation
     seen = model.seen()
     return Metadata(
@@ -22,4 +22,5 @@ def export_metadata(model: Classifier) -> Metadata:
         seen=tuple(sorted(seen.hashes)),
         seen_signatures=base64.b64encode(seen.signatures.astype("<f2").tobytes()).decode(),
         seen_groups=tuple(sorted(seen.groups)),
+        opset=opset,
     )

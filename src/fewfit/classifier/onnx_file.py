@@ -18,10 +18,13 @@ from fewfit.runtime.exported import PRODUCER
 from fewfit.runtime.session import INPUT
 
 
-def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
-    """uint8 `image` [batch, size, size, 3] to `probabilities` and `unfamiliarity`."""
+def build_model(model: Classifier, *, int8: Sequence[bool]) -> onnx.ModelProto:
+    """uint8 `image` [batch, size, size, 3] to `probabilities` and `unfamiliarity`.
+
+    `int8` has an entry for each network.
+    """
     graph, size, classes = _Graph(count()), model.preprocessing.size, len(model.names)
-    networks = [encoder.onnx(int8) for encoder in model.encoders]
+    networks = [encoder.onnx(each) for encoder, each in zip(model.encoders, int8, strict=True)]
     if len(model.stages) == 1 and all(suits_batches(each, size) for each in networks):
         outputs = _add_stages(graph, model.stages, networks, INPUT, [])
     else:  # one image at a time, so that each stops when it can and none affects another
@@ -43,7 +46,8 @@ def build_model(model: Classifier, *, int8: bool) -> onnx.ModelProto:
         ir_version=max(part.ir_version for part in networks),
         opset_imports=[helper.make_opsetid(*opset) for opset in sorted(opsets)],
     )
-    entries = export_metadata(model).model_dump(mode="json")
+    stated = {domain or "ai.onnx": version for domain, version in sorted(opsets)}
+    entries = export_metadata(model, stated).model_dump(mode="json")
     helper.set_model_props(result, {name: json.dumps(value) for name, value in entries.items()})
     return result
 

@@ -30,6 +30,13 @@ class TrainingSet:
     # The group that the user's table or arguments gave, which later images may join.
     declared: tuple[str | None, ...] = field(repr=False)
 
+    @classmethod
+    def empty(cls, width: int) -> "TrainingSet":
+        features, signatures = (np.empty((0, n), np.float16) for n in (width, SIGNATURE_WIDTH))
+        none, flags = np.empty(0, np.int64), np.empty(0, bool)
+        columns = features, no_views(features), none, none, none, flags, flags, signatures
+        return cls(*columns, hashes=(), names=(), declared=())
+
     def __len__(self) -> int:
         return len(self.labels)
 

@@ -15,6 +15,7 @@ OutputKind = Literal[
     "sorted folder",
     "folder of heat maps",
     "folder of results",
+    "web bundle",
     "report",
     "export",
     "table of predictions",
@@ -32,6 +33,7 @@ _FOLDERS: dict[OutputKind, tuple[str, bytes]] = {
     "sorted folder": (SORTED_RECORD, rb""),
     "folder of heat maps": ("explanations.json", _RECORD + rb'.*"explanations": \['),
     "folder of results": ("analysis.json", _RECORD + rb'\s*"analysis": "'),
+    "web bundle": ("classifier.json", _RECORD + rb'\s*"kind": "fewfit web bundle"'),
 }
 _FILES: dict[OutputKind, bytes] = {
     "report": rb'\s*<!doctype html>.{0,250}<meta name="generator" content="fewfit ',

@@ -41,6 +41,7 @@ class Metadata(BaseModel):
     seen: tuple[str, ...]
     seen_signatures: str = ""  # little-endian float16, as base64
     seen_groups: tuple[str, ...] = ()
+    opset: dict[str, int] = {}  # by domain; those files state none
 
 
 class Exported(Predictor):

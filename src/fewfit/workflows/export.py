@@ -1,6 +1,5 @@
 """Write a model as one ONNX file, and keep the file only if it agrees with the model."""
 
-import json
 import os
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -15,7 +14,7 @@ from google.protobuf.message import EncodeError
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.onnx_file import build_model
 from fewfit.errors import FewfitError, InputError
-from fewfit.files import check_output, replacing_file
+from fewfit.files import check_output, replacing_file, replacing_folder
 from fewfit.images.decode import thumbnail
 from fewfit.images.sources import Source
 from fewfit.inputs.finding import find_images
@@ -23,6 +22,7 @@ from fewfit.inputs.outputs import output_kind
 from fewfit.runtime.checksum import checksum_entry
 from fewfit.runtime.exported import Exported
 from fewfit.runtime.predictor import Predictor
+from fewfit.shipping import bundle
 from fewfit.workflows.saving import as_classifier
 
 _MOST_OWN_IMAGES = 200
@@ -45,23 +45,47 @@ def export(
     output: str | os.PathLike[str],
     *,
     int8: bool = False,
+    web: bool = False,
     check: Any = None,
 ) -> Export:
-    """`check` gives images of your own to compare on, beside the photos that scikit-learn ships."""
+    """Write one ONNX file, or with `web` a folder with a page that runs it in a browser.
+
+    `check` gives images of your own to compare on, beside the photos that scikit-learn ships.
+    """
     path = Path(output).expanduser()
-    check_output(path, lambda found: output_kind(found) == "export", "model file")
+    if web:
+        bundle.check_bundle_output(path)
+    else:
+        check_output(path, lambda found: output_kind(found) == "export", "model file")
     original = replace(as_classifier(model), device="cpu")
     images = _sample_photos() + ([] if check is None else _own_images(original, check))
+    if not web:
+        with replacing_file(path) as file:
+            return _write_checked(original, file, [int8] * len(original.encoders), images)[0]
+    bundle.check_suits_browsers(original)
+    # Every visitor downloads it: so no network grows, and it does not know its training images.
+    original, rounded = original.without_images(), [int8 or own for own in _runs_in_int8(original)]
+    with replacing_folder(path) as folder:
+        done, exported = _write_checked(original, folder / bundle.MODEL_FILE, rounded, images)
+        bundle.write_bundle(original, exported, folder, earlier=path)
+        return done
+
+
+def _runs_in_int8(model: Classifier) -> list[bool]:
+    return [encoder.record.precision == "int8" for encoder in model.encoders]
+
+
+def _write_checked(
+    original: Classifier, path: Path, int8: list[bool], images: list[Source]
+) -> tuple[Export, Exported]:
     data = _serialised(build_model(original, int8=int8))
-    with replacing_file(path) as staged:
-        with staged.open("wb") as file:
-            file.writelines([data, checksum_entry(data)])
-        return _compare(original, Exported(staged), images, int8, staged.stat().st_size / 1e6)
+    with path.open("wb") as file:
+        file.writelines([data, checksum_entry(data)])
+    exported = Exported(path)
+    return _compare(original, exported, images, int8, path.stat().st_size / 1e6), exported
 
 
 def _serialised(model: onnx.ModelProto) -> bytes:
-    opsets = {each.domain or "ai.onnx": each.version for each in model.opset_import}
-    model.metadata_props.add(key="opset", value=json.dumps(opsets))
     try:
         return model.SerializeToString()
     except (EncodeError, ValueError) as error:
@@ -69,7 +93,7 @@ def _serialised(model: onnx.ModelProto) -> bytes:
 
 
 def _compare(
-    original: Classifier, exported: Exported, images: list[Source], int8: bool, size_mb: float
+    original: Classifier, exported: Exported, images: list[Source], int8: list[bool], size_mb: float
 ) -> Export:
     pairs = [
         (ours.probabilities, theirs.probabilities, ours.unfamiliarity - theirs.unfamiliarity)
@@ -78,10 +102,11 @@ def _compare(
     ]
     expected, found, drift = map(np.array, zip(*pairs, strict=True))
     moved = np.maximum(np.abs(expected - found).sum(axis=1) / 2, np.abs(drift))
-    precisions = {encoder.record.precision for encoder in original.encoders}
-    mean, most = _EXACT if precisions == {"int8" if int8 else "float32"} else _ROUNDED
+    precisions = [encoder.record.precision for encoder in original.encoders]
+    is_exact = precisions == ["int8" if each else "float32" for each in int8]
+    mean, most = _EXACT if is_exact else _ROUNDED
     if not (moved.mean() <= mean and moved.max() <= most):
-        advice = "Export without --int8." if int8 else "Fit with another backbone."
+        advice = "Export without --int8." if all(int8) else "Fit with another backbone."
         raise FewfitError(
             f"The export disagrees with the model (probabilities differ by {moved.mean():.3f} on "
             f"average, {moved.max():.3f} at most), so no file was written. {advice}"
