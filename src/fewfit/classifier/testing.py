@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewfit.classifier.training_set import short_name
+from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.training_set import as_stored, short_name
 from fewfit.errors import InputError
 from fewfit.evaluation import likeness
 from fewfit.evaluation.decisions import Decision
@@ -18,10 +19,12 @@ from fewfit.progress import progress
 from fewfit.runtime.predictor import Predictor
 from fewfit.runtime.seen import Seen
 
+_NOTABLE = 0.1  # of the test images; plain sets have a few that only seem related
+
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """One entry for each readable image. No feature takes part, since an export gives none."""
+    """One entry for each readable image. No feature decides which count: an export gives none."""
 
     classes: tuple[str, ...]  # the model's
     images: ImageSet
@@ -32,12 +35,13 @@ class Answers:
     skipped: tuple[Skipped, ...]
     guesses: int  # how many were left out for that
     decision: Decision | None
+    related: np.ndarray  # whether it would share a fold with a training image
 
     @classmethod
     def of(cls, model: Predictor, images: ImageSet, found: LabelledData) -> "Answers":
         """`images` are among those `found`."""
         read, skipped, guesses = [], list(found.skipped), 0
-        confirmed = False
+        confirmed, features = False, []
         with progress("Evaluating", len(images)) as advance:
             for row, answer in enumerate(model.stream(images.sources, signed=True)):
                 advance(1)
@@ -48,6 +52,8 @@ class Answers:
                 else:
                     read.append((row, answer.probabilities, answer.hash, answer.signature))
                     confirmed |= answer.label == images.labels[row]
+                    if isinstance(model, Classifier) and answer.features is not None:
+                        features.append(as_stored(answer.features[: model.encoders[0].width]))
         if guesses and not confirmed:
             raise InputError(
                 f"{guesses} of the labels are still as `fewfit predict` gave them, and scoring "
@@ -69,6 +75,7 @@ class Answers:
             tuple(skipped),
             guesses,
             model.decision,
+            _related(model, features, [images.labels[row] for row in rows]),
         )
 
     def apart_from(self, seen: Seen) -> Evaluation | None:
@@ -84,11 +91,24 @@ class Answers:
         left = self._left_out(np.flatnonzero(masks[0]), "a copy of a training image")
         left += self._left_out(np.flatnonzero(masks[1]), "in the group of a training image")
         answers = replace(self, skipped=self.skipped + left)
-        return answers._evaluation(fresh, notes) if len(fresh) else None
+        return answers._evaluation(fresh, notes + self._on_relatives(fresh)) if len(fresh) else None
 
     def on_training_images(self) -> Evaluation:
         note = "These are the training images, so this figure says nothing about new ones."
         return replace(self._evaluation(np.arange(len(self.images)), [note]), protocol="training")
+
+    def _on_relatives(self, rows: np.ndarray) -> list[str]:
+        """Relatives are only suspected, so they count. The figure without them stands beside."""
+        related, guesses = self.related[rows], self.probabilities[rows].argmax(axis=1)
+        right = np.array(self.classes)[guesses] == np.array(self.images.labels)[rows]
+        others = right[~related]
+        if related.mean() < _NOTABLE or (len(others) and others.mean() >= right.mean()):
+            return []
+        rest = f" Of the other {len(others)}, it gets {others.sum()} right." if len(others) else ""
+        return [
+            f"The test figure is probably too high: {related.sum()} of its images look like crops, "
+            f"augmentations or second shots of training images.{rest}"
+        ]
 
     def _path(self, row: int) -> str:
         return source_name(self.images.sources[row]) or self.names[row]
@@ -129,6 +149,20 @@ class Answers:
             notes=tuple(notes),
             conflicts=likeness.conflicts(pictures, images.labels, list(map(self._path, rows))),
         )
+
+
+def _related(model: Predictor, features: list[np.ndarray], labels: list[str]) -> np.ndarray:
+    """By the first network, which every image passes through."""
+    if not (isinstance(model, Classifier) and features):
+        return np.zeros(len(labels), bool)
+    known, first = model.training_set, model.encoders[0]
+    texts = [*(model.names[label] for label in known.labels), *labels]
+    return likeness.related_to_known(
+        first.record.taps,
+        np.concatenate([known.features[:, : first.width], features]),
+        np.unique(texts, return_inverse=True)[1],
+        len(known),
+    )
 
 
 def some(names: Sequence[str]) -> str:

@@ -117,6 +117,14 @@ def already_seen(
     return copied, np.array(grouped, bool) & ~copied
 
 
+def related_to_known(
+    taps: Sequence[Tap], features: np.ndarray, labels: np.ndarray, known: int
+) -> np.ndarray:
+    """A mask of the rows from `known` on: those that would share a fold with an earlier one."""
+    groups = with_relatives(np.arange(len(labels)), labels, taps, features)
+    return np.isin(groups[known:], groups[:known])
+
+
 def kinship(
     taps: Sequence[Tap],
     labelled: tuple[Sequence[str], np.ndarray, np.ndarray],

@@ -16,11 +16,13 @@ from fewfit.inputs.listing import Listing, say_what_was_read
 from fewfit.inputs.memory import torch_datasets
 from fewfit.inputs.memory.objects import as_grid, as_splits
 from fewfit.inputs.memory.sequences import list_sequence, texts_for
+from fewfit.inputs.named_groups import with_named_groups
 from fewfit.inputs.options import AS_FOUND, ReadingOptions
 from fewfit.inputs.records import Grid, Labels, LabelTable
 from fewfit.inputs.rows import read_grid
 from fewfit.inputs.scanning import Scanner, as_folder
 from fewfit.inputs.tables import NoLabelsError, list_table, locate_records
+from fewfit.inputs.vocabulary import is_no_label
 from fewfit.progress import log
 
 
@@ -65,6 +67,7 @@ def read_labelled(
                 "Pass `labels` and `groups` only with a list of images."
             )
         listing, where = _list_location(location, options), str(location)
+        _leave_unlabelled(listing)
     else:
         listing, where = _list_object(data, labels, groups, options), "the given labels"
     check_spellings((example.label for example in listing.examples), where)
@@ -74,6 +77,8 @@ def read_labelled(
         listing.notes.append(f"The columns that were named are not used: {where} has no table.")
     for note in listing.notes:
         log.warning("%s", note)
+    if groups is None and options.group_column is None:
+        listing.examples = with_named_groups(listing.examples)
     examples = listing.grouped()
     train, val, test = (
         ImageSet(*zip(*(e[:3] for e in examples if e.split == split), strict=True))
@@ -100,6 +105,15 @@ def _list_location(location: Location, options: ReadingOptions) -> Listing:
         )
     scanner = Scanner()
     return _list_table(read_label_file(location, scanner, options, Labels.NEEDED), scanner, options)
+
+
+def _leave_unlabelled(listing: Listing) -> None:
+    labelled = [each for each in listing.examples if not is_no_label(each.label)]
+    if len({each.label for each in labelled}) > 1:
+        for each in listing.examples:
+            if is_no_label(each.label):
+                listing.skip(each.source, "has no label; --unlabelled learns from such images")
+        listing.examples = labelled
 
 
 def _list_table(

@@ -1,12 +1,15 @@
 """What a folder's subfolders are: splits, a wrapper, or classes."""
 
 from functools import cached_property
+from itertools import filterfalse
 
 from fewfit.errors import InputError
 from fewfit.images.names import class_name, split_name, split_within, words_of
 from fewfit.images.sources import Location
 from fewfit.inputs.label_files import label_files_in
 from fewfit.inputs.listing import Example, Listing
+from fewfit.inputs.masks import masks_among
+from fewfit.inputs.named_groups import group_in
 from fewfit.inputs.scanning import Scanner, is_image
 from fewfit.inputs.vocabulary import holds_annotations, is_portion, is_storage
 
@@ -73,22 +76,27 @@ def list_classes(folder: Folder, split: str | None) -> Listing:
             f"The class {class_name(empty[0].name)!r} has no images. Add some, or remove "
             f"{', '.join(map(str, empty[:10]))}."
         )
+    if len(filled) == 2 and all(map(is_storage, filled)) and "masks" in map(str.lower, filled):
+        raise InputError(f"{folder.location} has images and masks, but no classes. {LAYOUT_HINT}")
     inner = {} if split else _inner_splits(folder)
     listing = Listing()
-    if not inner and (shared := _shared_subfolders(folder)):
+    if not inner and len(shared := [*filterfalse(group_in, _shared_subfolders(folder))]) > 1:
         listing.notes.append(
             f"The classes are {folder.filled[0].name}, {folder.filled[1].name} and any folders "
             f"beside them, though each holds {' and '.join(shared[:2])}. If those are the classes, "
-            "call the outer folders train, val and test, or give one of them."
+            "call the outer folders batch1, batch2 and so on, or give one of them."
         )
     for child in folder.filled:
         label = class_name(child.name)
         if not label:
             raise InputError(f"The folder {str(child)!r} has a blank name. Name it by its class.")
-        listing.examples += [
-            Example(image, label, None, inner.get(image) or split or "train")
-            for image in folder.under[child]
-        ]
+        masks = masks_among(folder.under[child], child)
+        for image in folder.under[child]:
+            if image in masks:
+                listing.skip(image, "the mask of a photo with the same name")
+            else:
+                own_split = inner.get(image) or split or "train"
+                listing.examples.append(Example(image, label, None, own_split))
     return listing
 
 
@@ -97,7 +105,8 @@ def _shared_subfolders(folder: Folder) -> list[str]:
     if len(folder.filled) < 2 or not all(map(folder.is_nested, folder.filled)):
         return []
     inside = [{each.name for each in folder.inner(child)} for child in folder.filled]
-    return sorted(shared) if len(shared := set.intersection(*inside)) > 1 else []
+    shared = [name for name in set.intersection(*inside) if not is_storage(name)]
+    return sorted(shared) if len(shared) > 1 else []
 
 
 def _inner_splits(folder: Folder) -> dict[Location, str]:
@@ -110,8 +119,10 @@ def _inner_splits(folder: Folder) -> dict[Location, str]:
 
 def _is_wrapper(folder: Folder, only: Location, split: str | None) -> bool:
     # A split's one folder is more likely its one class, which may have subfolders.
-    is_plain = is_storage(only.name) or split_within(only.name) == split
-    return (not split or is_plain) and folder.is_nested(only)
+    if split:
+        return is_storage(only.name) or split_within(only.name) == split
+    has_table = any(label_files_in(folder.location, folder.scanner, []))
+    return (has_table and is_storage(only.name)) or folder.is_nested(only)
 
 
 def _holds_splits(folder: Folder, child: Location) -> bool:

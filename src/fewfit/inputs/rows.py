@@ -85,6 +85,7 @@ def _record(grid: Grid, place: str, cells: list[Any], columns: Columns) -> Recor
     )
     # pandas writes patient 7 as 7.0 in a table where one is missing, and as 7 in another.
     group = _WHOLE_NUMBER.sub(r"\1", group.removeprefix(DATE))
+    group = "" if group and vocabulary.is_no_group(group) else group
     return Record(place, image, split=split, group=group)
 
 

@@ -54,7 +54,12 @@ _BOOKKEEPING = re.compile(
     r"|(image|img)?(width|height)|size|confidence|score|k?fold|licen[cs]e)"
 )
 _ANNOTATIONS = re.compile(r"(annotations?|anns?|annots?|labels?|xmls?|meta(data)?|splits?|csvs?)")
-_PORTION = re.compile(r"(data|images?)?(fold|batch|chunk|shard|split)\d+")
+_PORTION = re.compile(
+    r"(data|images?)?(fold|batch|chunk|shard|split|patient|donor|slide)\d+"
+    r"|(originals?|raw|aug|augmented)(data|dataset|images?)?"
+)
+_NO_LABEL = re.compile("unlabell?ed")
+_NO_GROUP = ("", "na", "nan", "null", "none", "unknown", "missing")
 _STORAGE = re.compile(
     r"(jpeg|all|raw)?(images?|imgs?|photos|masks|batch|part|chunk|data)(part)?\d*|.*imagespart\d+"
 )
@@ -115,8 +120,17 @@ def holds_masks(folder_name: str) -> bool:
 
 
 def is_portion(folder_name: str) -> bool:
-    """Whether a folder is named as one of several numbered lots of the same data."""
+    """Whether a folder is named as one of several lots of the same data."""
     return bool(_PORTION.fullmatch(plain_name(folder_name)))
+
+
+def is_no_label(label: str) -> bool:
+    """Roboflow gives images without a label this class."""
+    return bool(_NO_LABEL.fullmatch(label.casefold()))
+
+
+def is_no_group(cell: str) -> bool:
+    return plain_name(cell) in _NO_GROUP
 
 
 def is_storage(folder_name: str) -> bool:

@@ -3,16 +3,20 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from fewfit.errors import InputError
+from fewfit.images.names import split_name
 from fewfit.images.sources import Location
-from fewfit.inputs.formats.headers import body, find_header
+from fewfit.inputs.formats.headers import body, find_header, names_no_images
 from fewfit.inputs.formats.text import read_text
 from fewfit.inputs.options import ReadingOptions
-from fewfit.inputs.records import Grid, NotATableError, Row, check_size
+from fewfit.inputs.records import Grid, Row, check_size
 from fewfit.inputs.vocabulary import names_image
 
 _DELIMITERS = ",;\t|"
+_NUMBER = re.compile(r"[\d.,-]+")
+_SAMPLE = 1000  # lines
 
 
 def read_delimited(file: Location, options: ReadingOptions) -> Grid:
@@ -21,10 +25,13 @@ def read_delimited(file: Location, options: ReadingOptions) -> Grid:
     found = max(filter(None, ways), key=lambda way: way.score, default=None)
     if not found or len(found.header) == 1:
         spaced = find_header(_spaced(file, text), options)
+        # Any sentence may hold the word `image`, so a header of ids must be the first line.
+        if spaced and not spaced.score[1] and not text.lstrip().startswith(spaced.header[0]):
+            spaced = None
         # Beside paths alone, a space is part of a name.
         found = spaced if spaced and (not found or spaced.score > found.score) else found
     if not found:
-        raise NotATableError(f"{file} names no images. Start it with the header `path,label`.")
+        raise names_no_images(file)
     return Grid(file, found.header, body(file, found), is_legacy)
 
 
@@ -54,10 +61,10 @@ def _separated(file: Location, text: str, delimiter: str) -> Iterator[Row]:
 
 def _spaced(file: Location, text: str) -> Iterator[Row]:
     """A path may hold spaces, since its extension ends it. So may a label that comes last."""
-    width = 2
+    width, are_columns = 2, _are_columns(file, text)
     for place, words in _separated(file, text, " "):
         words = [word for word in words if word]
-        end = next((i + 1 for i, word in enumerate(words) if names_image(word)), 0)
+        end = _end_of_path(words)
         if not end and place == "line 1":
             width = len(words)
         if not end or width > 2:
@@ -65,7 +72,21 @@ def _spaced(file: Location, text: str) -> Iterator[Row]:
         elif end == len(words):
             is_second = end == 2 and "/" not in words[0] and "/" in words[1]
             yield place, words if is_second else [" ".join(words)]
-        elif all(re.fullmatch(r"[\d.,-]+", word) for word in words[end:]):
+        elif are_columns or all(map(_NUMBER.fullmatch, words[end:])):
             yield place, [" ".join(words[:end]), *words[end:]]
         else:
             yield place, [" ".join(words[:end]), " ".join(words[end:])]
+
+
+def _are_columns(file: Location, text: str) -> bool:
+    """Whether each path is followed by as many words, of which one is a number or a split."""
+    lines = [[*filter(None, words)] for _, words in islice(_separated(file, text, " "), _SAMPLE)]
+    rests = [words[end:] for words in lines if (end := _end_of_path(words))]
+    return len(set(map(len, rests))) == 1 and any(
+        all(map(_NUMBER.fullmatch, column)) or all(map(split_name, column))
+        for column in zip(*rests, strict=True)
+    )
+
+
+def _end_of_path(words: list[str]) -> int:
+    return next((i + 1 for i, word in enumerate(words) if names_image(word)), 0)

@@ -8,7 +8,7 @@ from fewfit.errors import InputError
 from fewfit.images.names import plain_name
 from fewfit.images.sources import Location
 from fewfit.inputs.options import ReadingOptions
-from fewfit.inputs.records import Row
+from fewfit.inputs.records import NotATableError, Row
 from fewfit.inputs.vocabulary import is_known_column, is_path_column, names_image
 
 _HEADER_WITHIN = 50  # rows
@@ -51,6 +51,13 @@ def find_header(rows: Iterator[Row], options: ReadingOptions) -> Headed | None:
     header = [cell.strip() for cell in above[at]]
     score = (scores[at][0], first is not None, _filled(header))
     return Headed(score, header, chain(top[at + 1 :], rows))
+
+
+def names_no_images(file: Location) -> NotATableError:
+    return NotATableError(
+        f"{file} names no images. Name their column with --path-column, or start it with the "
+        "header `path,label`."
+    )
 
 
 def body(location: Location, found: Headed) -> list[Row]:

@@ -10,10 +10,10 @@ from typing import Any
 from fewfit.errors import InputError
 from fewfit.images import limits
 from fewfit.images.sources import Location
-from fewfit.inputs.formats.headers import body, find_header
+from fewfit.inputs.formats.headers import body, find_header, names_no_images
 from fewfit.inputs.formats.text import read_bytes
 from fewfit.inputs.options import ReadingOptions
-from fewfit.inputs.records import DATE, Grid, NotATableError, Row, check_size
+from fewfit.inputs.records import DATE, Grid, Row, check_size
 
 
 def read_workbook(file: Location, options: ReadingOptions) -> Grid:
@@ -41,7 +41,7 @@ def _grid(file: Location, data: io.BytesIO, options: ReadingOptions) -> Grid:
     found = {s.title: way for s in visible if (way := find_header(_rows(file, s), options))}
     found = {title: way for title, way in found.items() if way.score[1]} or found
     if not found:
-        raise NotATableError(f"{file} names no images. Start it with the header `path,label`.")
+        raise names_no_images(file)
     if len(found) > 1:
         raise InputError(f"{file} has the sheets of images {', '.join(found)}. Keep one of them.")
     ((title, way),) = found.items()

@@ -1,0 +1,48 @@
+"""Segmentation masks that lie among the photos of a class. A mask would give its class away."""
+
+import re
+from collections import defaultdict
+from pathlib import PurePath
+
+from fewfit.errors import UnreadableImageError
+from fewfit.images.decode import thumbnail
+from fewfit.images.sources import Location
+
+_MASK = r"(masks?|gt|seg|segmentations?|ground[ _-]?truths?|annotations?|labels?)"
+_FOLDER = re.compile(rf"(\w+[ _-])?{_MASK}", re.IGNORECASE)
+_ENDING = re.compile(rf"[ _.-]{_MASK}([ _-]?\d)?$", re.IGNORECASE)
+_JPEG = (".jpg", ".jpeg")
+_SAMPLE, _SIDE = 5, 128
+_FLAT = 0.85  # of a mask's pixels, in its two commonest colours
+
+
+def masks_among(images: list[Location], top: Location) -> set[Location]:
+    """Those under `top` that have a photo of their name, and are named or look like its mask."""
+    namesakes: dict[str, list[tuple[Location, bool]]] = defaultdict(list)
+    for image in images:
+        stem, endings = _ENDING.subn("", image.name.rpartition(".")[0] or image.name)
+        is_named = bool(endings or (_FOLDER.fullmatch(image.parent.name) and image.parent != top))
+        namesakes[stem].append((image, is_named))
+    masks, twins = set(), []
+    for files in (each for each in namesakes.values() if len(each) > 1):
+        photos = [image for image, is_named in files if not is_named]
+        masks |= {image for image, is_named in files if is_named and photos}
+        if len(photos) == 2 and _is_jpeg(photos[0]) != _is_jpeg(photos[1]):
+            twins.append(sorted(photos, key=_is_jpeg))
+    sample = twins[:: len(twins) // _SAMPLE + 1]
+    if all(_is_flat(other) and not _is_flat(jpeg) for other, jpeg in sample):
+        masks |= {other for other, _ in twins}
+    return masks
+
+
+def _is_jpeg(image: Location) -> bool:
+    return PurePath(image.name).suffix.lower() in _JPEG
+
+
+def _is_flat(image: Location) -> bool:
+    try:
+        small = thumbnail(image, _SIDE)
+    except UnreadableImageError:
+        return False
+    counts = sorted(count for count, _ in small.getcolors(_SIDE**2) or ())
+    return sum(counts[-2:]) >= _FLAT * sum(counts)
