@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fewfit.workflows.export import export
     from fewfit.workflows.fit import fit
     from fewfit.workflows.predict import predict
+    from fewfit.workflows.push import push
     from fewfit.workflows.saving import load
     from fewfit.workflows.sort import sort
     from fewfit.workflows.teach import teach
@@ -36,6 +37,7 @@ __all__ = [
     "load",
     "load_backbone",
     "predict",
+    "push",
     "sort",
     "teach",
     "train",

@@ -87,6 +87,11 @@ class Answers:
             for mask, reason in zip(masks, reasons, strict=True)
             if mask.any()
         ]
+        if not seen.hashes:
+            notes.append(
+                "The model was shared without its training images' hashes, so copies of them "
+                "cannot be left out. Any among these images make the figure too high."
+            )
         fresh = np.flatnonzero(~np.any(masks, axis=0))
         left = self._left_out(np.flatnonzero(masks[0]), "a copy of a training image")
         left += self._left_out(np.flatnonzero(masks[1]), "in the group of a training image")

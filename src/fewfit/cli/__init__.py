@@ -17,6 +17,7 @@ from fewfit.cli import (
     export,
     fit,
     predict,
+    push,
     serve,
     sort,
     teach,
@@ -46,6 +47,7 @@ for _module in (
     explain,
     compare,
     export,
+    push,
     serve,
 ):
     _module.register(app)

@@ -35,16 +35,18 @@ def classes(
     from fewfit.cli.wording import show_fit
     from fewfit.files import locked
     from fewfit.workflows.classes import edit_classes
-    from fewfit.workflows.saving import as_classifier
+    from fewfit.workflows.saving import as_classifier, checked_folder
 
     if not (rename or merge or remove):
         if output:
             raise InputError("There is nothing to save. Give --rename, --merge or --remove.")
         opened = as_classifier(model)
         counts = Counter(opened.names[label] for label in sorted(opened.training_set.labels))
-        lines = (f"{count:6,}  {name}" for name, count in counts.items())
-        return show(as_json, {"classes": counts}, "\n".join(lines))
-    with locked(output or model):
+        lines = [f"{count:6,}  {name}" for name, count in counts.items()]
+        # A model that was shared without its images does not know how many there were.
+        result = {"classes": counts or dict.fromkeys(opened.names)}
+        return show(as_json, result, "\n".join(lines or opened.names))
+    with locked(checked_folder(output or model)):
         opened = as_classifier(model)
         renamed, merged = _pairs(rename or (), opened.names), _pairs(merge or (), opened.names)
         edited = edit_classes(

@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-Model = Annotated[Path, typer.Argument(help="A model's folder, or an exported .onnx file.")]
+Model = Annotated[
+    Path, typer.Argument(help="A model's folder, an exported .onnx file, or hf-hub:OWNER/NAME.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed for every random choice.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]

@@ -1,7 +1,7 @@
 """From the command line's arguments to a model that predicts, a labelling session, or both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.storage import RECORD_FILE
 from fewfit.errors import InputError
 from fewfit.runtime.predictor import Predictor
+from fewfit.shipping.hub import is_hub_name
 from fewfit.sorting.folders import check_sorted_output
 from fewfit.sorting.networks import networks_for, networks_of
 from fewfit.web.corrections import Corrections
@@ -19,7 +20,7 @@ from fewfit.web.models import Models, labels_of, stamp_of
 from fewfit.web.serving import warm_up
 from fewfit.web.session import LabellingSession, SortedOutput
 from fewfit.workflows.classes import checked_name
-from fewfit.workflows.saving import load
+from fewfit.workflows.saving import load, located
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Options:
 def open_session(
     subject: Path, images: Path | None, options: Options
 ) -> tuple[Predictor | None, LabellingSession | None]:
+    if is_hub_name(subject):  # the downloaded copy is no place to save to
+        subject = located(subject)
+        options = options if options.output else replace(options, predict_only=True)
     if not subject.exists():
         raise InputError(f"{subject} does not exist. Give a model, or a folder of images.")
     if not (images or options.photos or options.predict_only or _is_model(subject)):
@@ -47,14 +51,15 @@ def open_session(
         raise InputError("A model has its networks already. Leave out --effort and --backbone.")
     stamp, opened = stamp_of(subject), load(subject, device=options.device)
     warm_up(opened)
-    if isinstance(opened, Classifier) and not options.predict_only:
+    if isinstance(opened, Classifier) and len(opened.training_set) and not options.predict_only:
         labelling = _labelling(subject, opened, stamp, images, options)
         labelling.restore(stamp)
         return opened, labelling
     if images or options.photos or options.classes or options.output or options.sorted_output:
         raise InputError(
             "An exported file, or --predict-only, offers no labelling and shows no folder. "
-            "Give the model's folder to label images."
+            "Give the model's folder to label images. A model from the hub needs -o, and must "
+            "have been pushed with --teachable."
         )
     return opened, None
 

@@ -17,7 +17,7 @@ from fewfit.fitting.unlabelled import renamed
 from fewfit.images.names import check_spellings, class_name
 from fewfit.inputs.imageset import ImageSet
 from fewfit.runtime.predictor import Predictor
-from fewfit.workflows.saving import as_classifier, checked_folder, save_with_report
+from fewfit.workflows.saving import as_teachable, checked_folder, save_with_report
 
 _LONGEST_NAME = 200
 
@@ -36,7 +36,7 @@ def edit_classes(
     """
     folder: Path | None = checked_folder(output)
     with locked(folder):
-        old = as_classifier(model)
+        old = as_teachable(model)
         removed = [remove] if isinstance(remove, str) else remove
         targets = _targets(old.names, rename or {}, merge or {}, removed)
         labels = [targets[old.names[label]] for label in old.training_set.labels]

@@ -33,6 +33,16 @@ _EXACT, _ROUNDED = (0.002, 0.01), (0.12, 0.5)
 
 @dataclass(frozen=True)
 class Export:
+    """An export's size, and how it compared with its model.
+
+    Attributes:
+        size_mb: Of the ONNX file.
+        images: How many both labelled.
+        same_label: The share of those that got the same label.
+        mean_difference: The probability that moved between classes, on average.
+        max_difference: The same, on the worst image.
+    """
+
     size_mb: float
     images: int
     same_label: float
@@ -48,9 +58,17 @@ def export(
     web: bool = False,
     check: Any = None,
 ) -> Export:
-    """Write one ONNX file, or with `web` a folder with a page that runs it in a browser.
+    """Write the whole classifier as one ONNX file, checked against the model.
 
-    `check` gives images of your own to compare on, beside the photos that scikit-learn ships.
+    Args:
+        model: A model, or its folder.
+        output: The `.onnx` file, or with `web` a folder.
+        int8: Store every network's weights in 8 bits.
+        web: Add a page and a JavaScript module that run the file in a browser.
+        check: Images of your own to compare on, beside the photos that scikit-learn ships.
+
+    Returns:
+        The file's size, and how closely it agreed.
     """
     path = Path(output).expanduser()
     if web:

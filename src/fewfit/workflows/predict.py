@@ -19,7 +19,7 @@ from fewfit.progress import log, progress
 from fewfit.runtime.frames import PredictionStream, as_row
 from fewfit.runtime.journal import Journal
 from fewfit.runtime.predictor import Prediction, Predictor
-from fewfit.workflows.saving import as_classifier, as_predictor
+from fewfit.workflows.saving import as_classifier, as_predictor, as_teachable, located
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,7 @@ def label_files(
         if output.resolve() in [path.resolve() for path in inputs]:
             raise InputError(f"{output} is also an input, and would be lost. Choose another one.")
         check_predictions_output(output)
+    model = located(model)
     # Made first, so that a model's rows are never kept under the name of one that replaces it.
     journal = Journal(_record_file(model), output, probabilities) if output and not joint else None
     options = ReadingOptions(path_column=path_column, encoding=encoding)
@@ -147,7 +148,7 @@ def consume(
 
 
 def _open(model: Predictor | str | os.PathLike[str], joint: bool | str, device: str) -> Predictor:
-    return as_classifier(model, device).in_full() if joint else as_predictor(model, device)
+    return as_teachable(model, device).in_full() if joint else as_predictor(model, device)
 
 
 def _stream(model: Predictor, sources: Iterator[Source], joint: bool | str) -> Iterator[Prediction]:
@@ -160,7 +161,7 @@ def _stream(model: Predictor, sources: Iterator[Source], joint: bool | str) -> I
 
 def _record_file(model: Path) -> Path:
     """The file that changes whenever the model does."""
-    if not (model := model.expanduser()).is_dir():
+    if not model.is_dir():
         return model
     from fewfit.classifier.storage import RECORD_FILE  # which an exported file does not need
 

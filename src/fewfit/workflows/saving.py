@@ -1,4 +1,4 @@
-"""A model on disk: its folder with the report beside it, or an exported file."""
+"""A model on disk: its folder with the report beside it, an exported file, or the hub's copy."""
 
 import os
 from pathlib import Path
@@ -6,13 +6,23 @@ from typing import TYPE_CHECKING
 
 from fewfit.errors import InputError
 from fewfit.runtime.predictor import Predictor
+from fewfit.shipping import hub
 
 if TYPE_CHECKING:
     from fewfit.classifier.classifier import Classifier
 
 
 def load(path: str | os.PathLike[str], *, device: str = "auto") -> Predictor:
-    """Open a model's folder or an exported `.onnx` file. Neither needs a network connection."""
+    """Open a model.
+
+    Args:
+        path: A model's folder or an exported `.onnx` file, which need no network connection. Or
+            `hf-hub:OWNER/NAME` for a model on the Hugging Face Hub, with `@REVISION` if you like.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`. An exported file runs on the CPU.
+
+    Returns:
+        A `Classifier`, or for an exported file a predictor with the same methods for labelling.
+    """
     return _opened(path, device, whole=True)
 
 
@@ -30,10 +40,25 @@ def as_classifier(model: Predictor | str | os.PathLike[str], device: str = "auto
     return opened
 
 
+def as_teachable(model: Predictor | str | os.PathLike[str], device: str = "auto") -> "Classifier":
+    """For the jobs that need the training images' features."""
+    if not len((opened := as_classifier(model, device)).training_set):
+        raise InputError(
+            "This needs the features of the model's training images, and it was shared without "
+            "them. Ask for a copy pushed with --teachable, or fit a model of your own."
+        )
+    return opened
+
+
+def located(model: str | os.PathLike[str]) -> Path:
+    """Where a model lies. One on the hub is downloaded first."""
+    return hub.download(model) if hub.is_hub_name(model) else Path(model).expanduser()
+
+
 def _opened(model: Predictor | str | os.PathLike[str], device: str, *, whole: bool) -> Predictor:
     if isinstance(model, Predictor):
         return model
-    if (path := Path(model).expanduser()).is_file():
+    if (path := located(model)).is_file():
         from fewfit.runtime.exported import Exported
 
         return Exported(path)
@@ -51,6 +76,10 @@ def check_outputs(folder: Path) -> None:
     from fewfit.classifier.storage import check_model_output
     from fewfit.report.model import check_report_output
 
+    if hub.is_hub_name(folder):
+        raise InputError(
+            "A model cannot be saved straight to the hub. Give -o FOLDER, then use `fewfit push`."
+        )
     check_model_output(folder)
     check_report_output(report_path(folder))
 

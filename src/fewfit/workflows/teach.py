@@ -20,7 +20,7 @@ from fewfit.progress import log
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.evaluate import own_tests
 from fewfit.workflows.fit import are_integers, class_settings, score_and_save
-from fewfit.workflows.saving import as_classifier, checked_folder
+from fewfit.workflows.saving import as_teachable, checked_folder
 
 
 def teach(
@@ -55,7 +55,7 @@ def teach(
     options = ReadingOptions(label_column, path_column, group_column, encoding)
     # Held from reading the model to replacing it, or one of two at once would be lost.
     with locked(folder := checked_folder(output)):
-        old = as_classifier(model, device)
+        old = as_teachable(model, device)
         labels = list(labels) if labels is not None and not hasattr(labels, "__len__") else labels
         if recall is not None and positive is None:
             positive = old.settings.get("positive")
