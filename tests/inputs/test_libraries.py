@@ -99,3 +99,14 @@ def test_torchvisions_data_sets_are_read_without_their_transforms(here, read):
     assert found.labels == tuple(fake.classes[label] for _, label in fake)
     assert [thumbnail(source, 99).size for source in find_images(fake + fake)] == [(8, 8)] * 6
     assert fake[0][0].size == (4, 4)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize(
+    ("labels", "are_integers"),
+    [([1, None, -2], True), (["1", "2", "2"], False), ([1.0, 0.5, 1.0], False)],
+)
+def test_a_frame_says_whether_its_labels_are_integers(library, labels, are_integers, here, read):
+    here("1.png 2.png 3.png")
+    columns = {"file": ["1.png", "2.png", "3.png"], "label": labels}
+    assert read(pytest.importorskip(library).DataFrame(columns)).data.integer_labels == are_integers

@@ -142,13 +142,13 @@ def test_guesses_are_learnt_from_but_stay_out_of_every_later_estimate(guesses, m
         assert model.record.rows and not model.training_set.guessed[list(model.record.rows)].any()
 
 
-def test_a_test_set_of_augmented_training_photos_is_called_too_high(make_photos, cli):
+def test_a_test_set_of_augmented_training_photos_is_pointed_out(make_photos, cli):
     make_photos(Path("data/train"))
     make_photos(Path("fresh"), seed=1)
     for file in Path("data/train").glob("*/*"):
         (folder := Path("data/test", file.parent.name)).mkdir(parents=True, exist_ok=True)
         Image.open(file).crop((2, 1, 47, 38)).save(folder / f"other-{file.name}")
-    warning = "probably too high: 15 of its images"
+    warning = "15 of the 15 test images look like crops"
     assert warning in cli("fit", "data", "-o", "model", "--effort", "fast").out
     assert warning in cli("evaluate", "model", "data").out
-    assert "too high" not in cli("evaluate", "model", "fresh").out
+    assert "look like" not in cli("evaluate", "model", "fresh").out

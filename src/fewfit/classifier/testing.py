@@ -96,23 +96,23 @@ class Answers:
         left = self._left_out(np.flatnonzero(masks[0]), "a copy of a training image")
         left += self._left_out(np.flatnonzero(masks[1]), "in the group of a training image")
         answers = replace(self, skipped=self.skipped + left)
-        return answers._evaluation(fresh, notes + self._on_relatives(fresh)) if len(fresh) else None
+        return answers._evaluation(fresh, notes) if len(fresh) else None
 
     def on_training_images(self) -> Evaluation:
         note = "These are the training images, so this figure says nothing about new ones."
-        return replace(self._evaluation(np.arange(len(self.images)), [note]), protocol="training")
+        plain = replace(self, related=np.zeros_like(self.related))
+        return replace(plain._evaluation(np.arange(len(self.images)), [note]), protocol="training")
 
     def _on_relatives(self, rows: np.ndarray) -> list[str]:
         """Relatives are only suspected, so they count. The figure without them stands beside."""
-        related, guesses = self.related[rows], self.probabilities[rows].argmax(axis=1)
-        right = np.array(self.classes)[guesses] == np.array(self.images.labels)[rows]
-        others = right[~related]
-        if related.mean() < _NOTABLE or (len(others) and others.mean() >= right.mean()):
+        if (related := self.related[rows]).mean() < _NOTABLE:
             return []
-        rest = f" Of the other {len(others)}, it gets {others.sum()} right." if len(others) else ""
+        guesses = np.array(self.classes)[self.probabilities[rows].argmax(axis=1)]
+        right = (guesses == np.array(self.images.labels)[rows])[~related]
+        rest = f" Of the other {len(right)}, it gets {right.sum()} right." if len(right) else ""
         return [
-            f"The test figure is probably too high: {related.sum()} of its images look like crops, "
-            f"augmentations or second shots of training images.{rest}"
+            f"{related.sum()} of the {len(rows)} test images look like crops, augmentations or "
+            f"second shots of training images, which flatters the figure.{rest}"
         ]
 
     def _path(self, row: int) -> str:
@@ -136,6 +136,7 @@ class Answers:
             )
         if copies := len(rows) - len(once):
             notes.append(f"Left out {copies} copies of other test images: a picture counts once.")
+        notes += self._on_relatives(rows[once])
         if new:
             notes.append(f"Counted as errors, since the model lacks their class: {some(new)}.")
         if absent := sorted(set(self.classes) - set(images.classes)):

@@ -39,6 +39,7 @@ class LabelledData:
     # By `source_name`, the images whose label is from a table that `predict` wrote: True where it
     # is still the model's, None where the table is too old to tell.
     guesses: Mapping[str, bool | None] = field(default_factory=dict)
+    integer_labels: bool = False  # whether they were given as such, so that answers should be
 
     def to_learn(self) -> ImageSet:
         """All but the test split."""
@@ -91,6 +92,7 @@ def read_labelled(
         tuple(listing.skipped),
         tuple(table.summary() for table in listing.tables),
         {source_name(e.source): e.guess for e in examples if e.guess is not False},
+        bool(listing.tables) and all(table.integer_labels for table in listing.tables),
     )
 
 

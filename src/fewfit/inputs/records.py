@@ -83,6 +83,7 @@ class LabelTable:
     has_labels: bool = True
     is_folder: bool = False
     files: tuple[Location, ...] = ()  # the others that were read for it
+    integer_labels: bool = False  # of a frame; a file's labels are text as typed
 
     @property
     def name(self) -> str:

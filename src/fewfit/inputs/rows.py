@@ -60,6 +60,16 @@ def read_grid(grid: Grid, options: ReadingOptions, labels: Labels) -> LabelTable
         unused,
         is_predictions,
         has_labels,
+        integer_labels=not grid.location and label is not None and _are_whole(grid.column(label)),
+    )
+
+
+def _are_whole(cells: list[Any]) -> bool:
+    """A frame makes floats of a column of integers that lacks one."""
+    return all(
+        not isinstance(cell, str) and text.removeprefix("-").isdecimal()
+        for cell in cells
+        if (text := text_of(cell))
     )
 
 

@@ -74,7 +74,7 @@ def teach(
         settings = old.settings | wishes | ({} if seed is None else {"seed": int(seed)})
         check_spellings(old.names + images.classes, "the model and the new images")
         integers = old.integer_labels and (
-            are_integers(labels) or {*images.classes} <= {*old.names}
+            found.integer_labels or are_integers(labels) or {*images.classes} <= {*old.names}
         )
         taught = learn(
             old.encoders,
