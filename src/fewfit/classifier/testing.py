@@ -19,7 +19,9 @@ from fewfit.progress import progress
 from fewfit.runtime.predictor import Predictor
 from fewfit.runtime.seen import Seen
 
-_NOTABLE = 0.1  # of the test images; plain sets have a few that only seem related
+# Plain sets have images that only seem related. They are worth a word if they raise the accuracy
+# by so much, or if they leave so small a share of others to tell by.
+_GAIN, _FEW_OTHERS = 0.02, 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,11 +107,12 @@ class Answers:
 
     def _on_relatives(self, rows: np.ndarray) -> list[str]:
         """Relatives are only suspected, so they count. The figure without them stands beside."""
-        if (related := self.related[rows]).mean() < _NOTABLE:
+        related, guesses = self.related[rows], self.probabilities[rows].argmax(axis=1)
+        right = np.array(self.classes)[guesses] == np.array(self.images.labels)[rows]
+        others = right[~related]
+        if len(others) > _FEW_OTHERS * len(rows) and right.mean() - others.mean() < _GAIN:
             return []
-        guesses = np.array(self.classes)[self.probabilities[rows].argmax(axis=1)]
-        right = (guesses == np.array(self.images.labels)[rows])[~related]
-        rest = f" Of the other {len(right)}, it gets {right.sum()} right." if len(right) else ""
+        rest = f" Of the other {len(others)}, it gets {others.sum()} right." if len(others) else ""
         return [
             f"{related.sum()} of the {len(rows)} test images look like crops, augmentations or "
             f"second shots of training images, which flatters the figure.{rest}"
