@@ -187,6 +187,17 @@ def test_parts_that_shade_into_each_other_do_not_chain_into_large_groups():
     assert np.bincount(found).max() <= 5
 
 
+@pytest.mark.parametrize(("links", "largest"), [(1, 8), (9, 4)])
+def test_relatives_join_the_boxes_of_two_photos_but_do_not_chain_all(links, largest):
+    points, labels = classes_of(20, np.random.default_rng(0))
+    photos = np.arange(40) // 2 % 10
+    points[2 : 2 * links + 1 : 2] = points[1 : 2 * links : 2] + 0.01
+    found = find_groups(
+        np.arange(40), photos.tolist(), [""] * 40, labels, TAPS, features_of(points)
+    )
+    assert np.bincount(found).max() == largest
+
+
 def test_roboflows_names_tell_of_one_photo():
     points, labels = classes_of(3, np.random.default_rng(0))
     photos = ["a/1_jpg", "a/1_jpg", "a/2_jpg", "b/1_jpg", "b/3_png", "b/3_png"]

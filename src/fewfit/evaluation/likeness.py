@@ -18,6 +18,7 @@ from fewfit.images.signature import sides
 from fewfit.runtime.seen import Seen, group_digest, short_hash
 
 _CANDIDATES = 4  # for each image; a copy is nearly always the very nearest
+_CHAINED = 1 / 3  # of all images; suspicion joins no groups into one that is larger
 
 Keys = Sequence[Hashable | None]
 
@@ -88,6 +89,11 @@ def with_relatives(
 ) -> np.ndarray:
     """The groups of different pictures, joined where their features show relatives."""
     pairs = related_pairs(taps, features, labels)
+    suspected = linked_groups(len(groups), [groups.tolist()], pairs)
+    # Each pair of boxes joins two whole photos, so a few pairs can chain most of the data.
+    is_chained = np.bincount(suspected)[suspected] > _CHAINED * len(groups)
+    is_grouped = np.bincount(groups)[groups] > 1
+    pairs = pairs[~(is_chained & is_grouped)[pairs].all(axis=1)]
     suspected = linked_groups(len(groups), [groups.tolist()], pairs)
     # Where suspicion would merge a whole class, it is no evidence.
     merged = [label for label in np.unique(labels) if not np.ptp(suspected[labels == label])]

@@ -99,6 +99,8 @@ def _notes(names: tuple[str, ...], images: TrainingSet, rows: np.ndarray) -> tup
         )
     if copies := len(images) - len(once_each(images.pictures, images.labels)):
         notes.append(f"Copies of other images: {copies} of {len(images)}. A picture counts once.")
+    if any(images.declared):
+        remedy = "Add an image of each from another group."
     if images.tuned_on.any():
         remedy = "Images that tuned or taught the network cannot be held out: add new ones of each."
     if len(untested) == len(names):
