@@ -174,6 +174,8 @@ def test_a_transformers_classifier_gives_its_class_token_and_its_depths(fake_hub
     config = transformers.ViTConfig(num_hidden_layers=2, image_size=160, **sizes)
     published = transformers.ViTForImageClassification(config).eval()
     published.save_pretrained(tmp_path / "theirs")
+    stated = tmp_path / "theirs" / "config.json"
+    stated.write_text(json.dumps(json.loads(stated.read_text()) | {"_name_or_path": "/private"}))
     settings = {"image_mean": [0.5] * 3, "size": {"height": 160, "width": 160}}
     (tmp_path / "theirs" / "preprocessor_config.json").write_text(json.dumps(settings))
     fake_hub.files = {file.name: file.read_bytes() for file in (tmp_path / "theirs").iterdir()}
@@ -182,7 +184,7 @@ def test_a_transformers_classifier_gives_its_class_token_and_its_depths(fake_hub
         assert (backbone.preprocessing.size, backbone.preprocessing.mean) == (160, (0.5,) * 3)
         expected = published.vit(IMAGES).last_hidden_state[:, 0]
         torch.testing.assert_close(backbone.network(IMAGES), expected)
-    assert len(find_taps(backbone)) > 1
+    assert len(find_taps(backbone)) > 1 and b"/private" not in backbone.spec.as_file()
 
 
 def test_a_lightning_checkpoint_gives_the_network_inside_it(tmp_path):

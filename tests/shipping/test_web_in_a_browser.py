@@ -127,11 +127,14 @@ def test_it_reads_an_orientation_from_xmp_and_survives_damaged_exif(gap, encode)
     assert not gap(encode(noise(90, 70), "JPEG", exif=b"Exif\0\0nonsense")).any()
 
 
-def test_a_large_photo_is_reduced_as_fewfit_reduces_it(gap, encode, photo):
+def test_a_large_photo_is_reduced_as_fewfit_reduces_it(gap, encode, photo, page):
     for orientation in (1, 6, 3):
         assert gap(encode(noise(515, 601), exif=turned(orientation))).max() <= 1
     phones = encode(photo(size=(2301, 2053), cells=90), "JPEG", exif=turned(6))
-    assert gap(phones).mean() < 0.5
+    assert not gap(phones).any()
+    page.evaluate("delete window.ImageDecoder")  # as in a browser that cannot reduce a JPEG
+    assert 0 < gap(phones).mean() < 0.5
+    page.reload()
 
 
 @pytest.mark.parametrize("inks", [["black"], ["white"], ["white", "black"]])
@@ -143,18 +146,29 @@ def test_what_is_clear_gets_fewfits_backdrop(gap, encode, inks):
     assert gap(encode(noise(150, 100, 4))).max() <= 2
 
 
-def test_a_colour_profile_counts_and_a_pngs_gamma_does_not(gap, encode, photo):
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_a_colour_profile_is_applied_after_resizing(gap, encode, kind):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
-    assert gap(encode(photo(), "JPEG", icc_profile=swapped)).mean() < 0.5
+    curve = srgb.index(b"para")
+    gamma, table = b"\0\0\0\1\1\xcd", b"\0\0\0\3\0\0\x30\0\xff\xff"
+    profiles = [srgb, swapped, b"not a profile"]
+    for values in (gamma, table):
+        tag = b"curv\0\0\0\0" + values
+        profiles.append(swapped[:curve] + tag + swapped[curve + len(tag) :])
+    for profile in profiles:
+        assert gap(encode(noise(150, 100), kind, icc_profile=profile)).mean() < 0.005
+
+
+def test_a_pngs_gamma_is_ignored(gap, encode, photo):
     linear = PngImagePlugin.PngInfo()
     linear.add(b"gAMA", (100_000).to_bytes(4))
     assert not gap(encode(photo(), pnginfo=linear)).any()
 
 
 def test_what_it_would_misread_is_unreadable(decoded, encode):
-    whole = encode(noise(200, 200), "JPEG")
-    for data in (b"", b"words", whole[: len(whole) // 2], encode(noise(200, 200))[:50_000]):
+    files = [encode(noise(side, side), kind) for side in (200, 600) for kind in ("JPEG", "PNG")]
+    for data in (b"", b"words", *(whole[: len(whole) // 2] for whole in files)):
         assert decoded(data).startswith("damaged")
     assert decoded(encode(Image.new("I;16", (8, 8), 4000))).startswith("16 bits")
 

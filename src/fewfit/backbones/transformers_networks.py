@@ -52,7 +52,7 @@ def describe(name: str, size: int | None) -> BackboneSpec:
         name=Path(name).resolve().name if Path(name).is_dir() else name,
         library="transformers",
         architecture=config["model_type"],
-        config=config,
+        config=_plain(config),
         preprocessing=Preprocessing(
             size=size or (min(filter(None, own.values())) if isinstance(own, dict) else own),
             interpolation="bilinear" if given.get("resample") == _PILLOW_BILINEAR else "bicubic",
@@ -93,7 +93,7 @@ def _config(spec: BackboneSpec) -> Any:
 
 
 def _plain(config: dict[str, Any]) -> dict[str, Any]:
-    """Without the entries that can name code to fetch, such as an attention kernel on the hub."""
+    """Without the entries that can name code to fetch, or the folder that it was trained in."""
     return {
         key: _plain(value) if isinstance(value, dict) else value
         for key, value in config.items()

@@ -3,26 +3,37 @@
 
 const ORIENTATION_TAG = 0x0112;
 const XMP_ORIENTATION = /tiff:Orientation(?:="|>)(\d)/;
-const PNG_DROPPED = ["eXIf", "gAMA", "cHRM", "cICP"]; // of colour, fewfit obeys only a profile
+const JPEG_KINDS = { 0xc0: "frame", 0xc1: "frame", 0xc2: "frame", 0xe1: "APP1", 0xe2: "APP2" };
 
-const text = (bytes, start, end) => new TextDecoder("latin1").decode(bytes.subarray(start, end));
-const viewOf = (bytes) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+export const text = (bytes, start, end) => new TextDecoder("latin1").decode(bytes.subarray(start, end));
+export const viewOf = (bytes) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-/** The file to decode, its EXIF orientation from 1 to 8, and whether it has 16 bits a value. */
-export function plainFile(bytes) {
+/**
+ * The `blob` to decode, its `orientation` from 1 to 8, whether it `isDeep`, and a JPEG's
+ * `jpegSize`. Its ICC `profile` is empty if it has none, and null in any other format.
+ */
+export async function readHeaders(file) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
   const isPng = text(bytes, 1, 4) === "PNG";
   const parts = [];
-  let [kept, fromExif, fromXmp] = [0, undefined, undefined];
+  let [kept, profile, fromExif, fromXmp, jpegSize] = [0, null];
   for (const { kind, start, end, body } of chunks(bytes, isPng)) {
+    profile ??= [];
     const hasPrefix = text(body, 0, 6) === "Exif\0\0";
     if (kind === "eXIf" || kind === "EXIF" || (kind === "APP1" && hasPrefix)) {
       const orientation = takeOrientation(body.subarray(hasPrefix ? 6 : 0));
       fromExif ??= orientation;
     } else if (["APP1", "iTXt", "XMP "].includes(kind)) {
       fromXmp ??= XMP_ORIENTATION.exec(text(body))?.[1];
+    } else if (kind === "frame") {
+      jpegSize = { width: viewOf(body).getUint16(3), height: viewOf(body).getUint16(1) };
+    } else if (kind === "APP2" && text(body, 0, 11) === "ICC_PROFILE") {
+      profile.push(body.subarray(14));
+    } else if (kind === "ICCP" || kind === "iCCP") {
+      profile.push(isPng ? await inflated(body.subarray(body.indexOf(0) + 2)) : body);
     }
-    if (PNG_DROPPED.includes(kind)) {
-      parts.push(bytes.subarray(kept, start));
+    if (kind === "eXIf") {
+      parts.push(bytes.subarray(kept, start)); // once changed, it would fail its checksum
       kept = end;
     }
   }
@@ -31,7 +42,14 @@ export function plainFile(bytes) {
     blob: new Blob([...parts, bytes.subarray(kept)]),
     orientation: orientation >= 1 && orientation <= 8 ? orientation : 1,
     isDeep: isPng && bytes[24] === 16,
+    jpegSize,
+    profile: profile && new Uint8Array(await new Blob(profile).arrayBuffer()),
   };
+}
+
+function inflated(bytes) {
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).blob().catch(() => new Blob());
 }
 
 function* chunks(bytes, isPng) {
@@ -51,7 +69,7 @@ function* chunks(bytes, isPng) {
     for (let start = 2, end; start + 4 <= bytes.length && bytes[start + 1] !== 0xda; start = end) {
       const isSegment = bytes[start] === 0xff && bytes[start + 1] !== 0xff;
       end = start + (isSegment ? 2 + view.getUint16(start + 2) : 1);
-      if (isSegment && bytes[start + 1] === 0xe1) yield { kind: "APP1", body: bytes.subarray(start + 4, end) };
+      if (isSegment) yield { kind: JPEG_KINDS[bytes[start + 1]], body: bytes.subarray(start + 4, end) };
     }
   }
 }
