@@ -21,7 +21,7 @@ docs: .venv/.docs
 	$(BIN)/python -m typer fewfit.cli utils docs --name fewfit > build/help.md
 	sed -n '/^## /,$$p' build/help.md > build/commands.md
 	$(BIN)/python -m zensical build --strict --clean
-	@echo "Open build/site/index.html"
+	@echo "Open build/site/index.html. For search, serve it: $(BIN)/python -m http.server -b 127.0.0.1 -d build/site"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -117,6 +117,16 @@ def test_teaching_replaces_the_report_without_the_first_photos(
     text = page_of(tmp_path / "model.report.html").text
     assert "4 classes" in text and "blue/really-red.png" in text
     assert "keeps no photos" in text and "fewfit teach" in text and "has moved" not in text
+    assert f"The images that it was just taught are in {more}" in text
+
+
+def test_a_notes_commands_are_set_as_code_and_stay_text(flawed, tiny_model):
+    notes = (f"Run `fewfit {SCRIPT}` on it`s folder.",)
+    html = evaluation_report(
+        tiny_model, replace(fewfit.evaluate(tiny_model, flawed), notes=notes), ""
+    )
+    assert f"Run fewfit {SCRIPT} on it`s folder." in Page(html).text
+    assert "Run <code>fewfit &lt;script&gt;" in html
 
 
 def test_evaluate_reports_on_a_folder(cli, flawed, tiny_model, tmp_path):

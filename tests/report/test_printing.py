@@ -116,13 +116,13 @@ def is_whole_in(name, text):
 @needs_browser
 def test_a_models_report_loses_nothing_on_paper(page, model_report, evaluation, tmp_path):
     text = printed(page, model_report, tmp_path / "model.pdf")
-    by_class, _, rest = text.partition("Whatistakenforwhat")
+    by_class, _, rest = text.partition("Mistakes")
     assert [name for name in NAMES if not is_whole_in(name, by_class)] == []
     assert "ClassRightRecall95%intervalPrecisionF1AUROC" in by_class
     assert "".join(map(str, range(1, 25))) in rest
-    matrix = rest.partition("Whatcatchingmorecosts")[0]
+    pictures, _, matrix = rest.partition("Whatistakenforwhat")
     assert all(is_whole_in(name, matrix) for name in find(evaluation).matrix.names)
-    mistakes, _, suspects = rest.partition("Labelstocheck")
+    mistakes, _, suspects = pictures.partition("Labelstocheck")
     assert len(evaluation.suspects()) == len(evaluation.mistakes()) == 36
     assert all(f"{1000 + row}.png" in part for row in range(36) for part in (mistakes, suspects))
     assert all(each.path in text for each in SKIPPED)
@@ -153,10 +153,10 @@ def test_an_arabic_folder_stands_left_of_its_file(page, model_report):
     page.set_content(model_report)
     folder, file = page.locator("#mistakes small", has_text="/1001.png").evaluate(
         """small => {
-            small.style.whiteSpace = "nowrap";
+            small.style.width = "2000px";
             const range = new Range();
-            range.setStart(small.lastChild, 1);
-            range.setEnd(small.lastChild, 5);
+            range.setStart(small.lastChild, 0);
+            range.setEnd(small.lastChild, 4);
             return [small.firstChild, range].map(each => each.getBoundingClientRect().toJSON());
         }"""
     )

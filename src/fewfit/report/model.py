@@ -94,6 +94,7 @@ def _render(
         fitted=model if isinstance(model, Classifier) else None,
         results=results,
         folder=folder,
+        has_earlier=any(source is None for source in sources),
         samples=[pair for pair in samples if pair[0].address],
         licences=_licences(model),
         unsure_below=UNSURE_BELOW,
