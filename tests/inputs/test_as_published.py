@@ -1,6 +1,8 @@
 """Layouts and tables as public data sets have them."""
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from fewfit.errors import InputError
 
@@ -66,6 +68,9 @@ def test_masks_among_a_class_are_not_learnt_from(here, read, mask, caplog):
     photos = [(label, name) for label in ("sick", "well") for name in "12"]
     masks = [mask.format(*each) for each in photos]
     here(" ".join([*masks, *("{}/images/{}.png".format(*each) for each in photos)]))
+    assert len(read(".").labels) == 8  # while they are photos
+    for each in masks:
+        Image.fromarray(np.tri(8, dtype=bool)).save(each)
     found = read(".")
     assert found.labels == ("sick", "sick", "well", "well")
     assert found.left == dict.fromkeys(masks, "the mask of a photo with the same name")

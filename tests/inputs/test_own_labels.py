@@ -62,6 +62,13 @@ def test_folders_as_sort_left_them_are_guesses(sorted_folder, read):
     assert read(sorted_folder).data.guesses == {"sorted/cat/b.png": True, "sorted/dog/c.png": True}
 
 
+def test_adding_a_photo_or_renaming_a_folder_checks_no_guess(sorted_folder, here, read):
+    here("sorted/cat/new.png")
+    (sorted_folder / "dog").rename(sorted_folder / "hound")
+    guesses = read(sorted_folder).data.guesses
+    assert guesses == {"sorted/cat/b.png": True, "sorted/hound/c.png": True}
+
+
 def test_sorted_folders_that_the_user_went_through_are_theirs(sorted_folder, read, caplog):
     (sorted_folder / "cat/b.png").rename(sorted_folder / "dog/b.png")
     assert read(sorted_folder).data.guesses == {}

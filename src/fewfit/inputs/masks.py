@@ -13,36 +13,40 @@ _FOLDER = re.compile(rf"(\w+[ _-])?{_MASK}", re.IGNORECASE)
 _ENDING = re.compile(rf"[ _.-]{_MASK}([ _-]?\d)?$", re.IGNORECASE)
 _JPEG = (".jpg", ".jpeg")
 _SAMPLE, _SIDE = 5, 128
-_FLAT = 0.85  # of a mask's pixels, in its two commonest colours
+_FLAT, _COLOURS = 0.8, 8  # of a mask's pixels, in so many colours
 
 
 def masks_among(images: list[Location], top: Location) -> set[Location]:
-    """Those under `top` that have a photo of their name, and are named or look like its mask."""
+    """Those under `top` that have a photo of their name, and look like its mask."""
     namesakes: dict[str, list[tuple[Location, bool]]] = defaultdict(list)
     for image in images:
         stem, endings = _ENDING.subn("", image.name.rpartition(".")[0] or image.name)
         is_named = bool(endings or (_FOLDER.fullmatch(image.parent.name) and image.parent != top))
         namesakes[stem].append((image, is_named))
-    masks, twins = set(), []
+    named, twins = [], []
     for files in (each for each in namesakes.values() if len(each) > 1):
         photos = [image for image, is_named in files if not is_named]
-        masks |= {image for image, is_named in files if is_named and photos}
+        named += [(image, photos[0]) for image, is_named in files if is_named and photos]
         if len(photos) == 2 and _is_jpeg(photos[0]) != _is_jpeg(photos[1]):
-            twins.append(sorted(photos, key=_is_jpeg))
-    sample = twins[:: len(twins) // _SAMPLE + 1]
-    if all(_is_flat(other) and not _is_flat(jpeg) for other, jpeg in sample):
-        masks |= {other for other, _ in twins}
-    return masks
+            twins.append((min(photos, key=_is_jpeg), max(photos, key=_is_jpeg)))
+    return {mask for pairs in (named, twins) if _are_masks(pairs) for mask, _ in pairs}
+
+
+def _are_masks(pairs: list[tuple[Location, Location]]) -> bool:
+    """A name is no proof: `wine_label.jpg` may lie beside `wine.jpg`."""
+    sample = pairs[:: len(pairs) // _SAMPLE + 1]
+    flat = [_flatness(mask) > max(_FLAT, _flatness(photo)) for mask, photo in sample]
+    return 2 * sum(flat) > len(flat)
 
 
 def _is_jpeg(image: Location) -> bool:
     return PurePath(image.name).suffix.lower() in _JPEG
 
 
-def _is_flat(image: Location) -> bool:
+def _flatness(image: Location) -> float:
     try:
         small = thumbnail(image, _SIDE)
     except UnreadableImageError:
-        return False
+        return 0
     counts = sorted(count for count, _ in small.getcolors(_SIDE**2) or ())
-    return sum(counts[-2:]) >= _FLAT * sum(counts)
+    return sum(counts[-_COLOURS:]) / sum(counts)
