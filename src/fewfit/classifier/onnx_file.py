@@ -25,6 +25,9 @@ def build_model(model: Classifier, *, int8: Sequence[bool]) -> onnx.ModelProto:
     """
     graph, size, classes = _Graph(count()), model.preprocessing.size, len(model.names)
     networks = [encoder.onnx(each) for encoder, each in zip(model.encoders, int8, strict=True)]
+    for encoder, network in zip(model.encoders, networks, strict=True):
+        if encoder.size != size:
+            _halve_input(network.graph, graph.inner(), size)
     if len(model.stages) == 1 and all(suits_batches(each, size) for each in networks):
         outputs = _add_stages(graph, model.stages, networks, INPUT, [])
     else:  # one image at a time, so that each stops when it can and none affects another
@@ -55,7 +58,7 @@ def build_model(model: Classifier, *, int8: Sequence[bool]) -> onnx.ModelProto:
 class _Graph:
     def __init__(self, numbers: Iterator[int]) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self._constants: list[TensorProto] = []
+        self.constants: list[TensorProto] = []
         self._numbers = numbers  # shared with inner graphs, which see the outer ones' names
 
     def inner(self) -> "_Graph":
@@ -75,7 +78,7 @@ class _Graph:
         prefix = f"network{next(self._numbers)}/"
         onnx.compose.add_prefix_graph(network, prefix, inplace=True)
         self.nodes += [helper.make_node("Identity", [image], [prefix + INPUT]), *network.node]
-        self._constants += network.initializer
+        self.constants += network.initializer
         return network.output[0].name
 
     def proto(
@@ -85,13 +88,28 @@ class _Graph:
         shapes = zip(outputs, [(batch, classes), (batch,)], strict=True)
         values = [_value(name, TensorProto.FLOAT, *shape) for name, shape in shapes]
         name = f"classifier{next(self._numbers)}"
-        return helper.make_graph(self.nodes, name, inputs, values, self._constants)
+        return helper.make_graph(self.nodes, name, inputs, values, self.constants)
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
         array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
-        self._constants.append(numpy_helper.from_array(array, f"constant{next(self._numbers)}"))
-        return self._constants[-1].name
+        self.constants.append(numpy_helper.from_array(array, f"constant{next(self._numbers)}"))
+        return self.constants[-1].name
+
+
+def _halve_input(network: onnx.GraphProto, first: _Graph, size: int) -> None:
+    """The arithmetic of `fitted_to`, before a network, which then takes images of `size`."""
+    op = first.op
+    blocks = op("Reshape", op("Cast", INPUT, to=TensorProto.FLOAT), [-1, 2, size // 2, 2, 3])
+    means = op("Floor", op("Add", op("ReduceMean", blocks, [1, 3], keepdims=0), 0.5))
+    halved = op("Cast", op("Reshape", means, [-1, size // 2, size // 2, 3]), to=TensorProto.UINT8)
+    for node in network.node:
+        node.input[:] = [halved if name == INPUT else name for name in node.input]
+    for node in reversed(first.nodes):
+        network.node.insert(0, node)
+    network.initializer.extend(first.constants)
+    for side in network.input[0].type.tensor_type.shape.dim[1:3]:
+        side.dim_value = size
 
 
 def _add_stages(
@@ -129,11 +147,16 @@ def _add_stages(
 def _add_head(graph: _Graph, stage: Stage, features: str) -> tuple[str, str]:
     """The arithmetic of `RidgeHead.scores` and `Familiarity.unfamiliarity`."""
     op, head, space, familiarity = graph.op, stage.head, stage.head.space, stage.familiarity
+    levels = [part for tap, part in zip(space.taps, space.parts, strict=True) if tap.is_level]
+
+    def unit(rows: str, part: slice) -> str:
+        cut = op("Slice", rows, [part.start], [part.stop], [1])
+        if part in levels:
+            return cut
+        return op("Div", cut, op("Sqrt", op("Add", op("ReduceSumSquare", cut, [1]), EPSILON)))
 
     def units(rows: str, parts: Sequence[slice]) -> str:
-        cut = [op("Slice", rows, [part.start], [part.stop], [1]) for part in parts]
-        lengths = [op("Sqrt", op("Add", op("ReduceSumSquare", each, [1]), EPSILON)) for each in cut]
-        return op("Concat", *(op("Div", *each) for each in zip(cut, lengths, strict=True)), axis=1)
+        return op("Concat", *(unit(rows, part) for part in parts), axis=1)
 
     rows = units(op("Mul", op("Sub", features, space.centre), space.scale), space.parts)
     scores = op("Add", op("MatMul", rows, head.weight), head.bias)

@@ -34,9 +34,11 @@ class Space:
         return slices(self.taps)
 
     def lengths(self, evened: np.ndarray) -> np.ndarray:
-        """[..., parts]"""
+        """[..., parts]; 1 for a level, which keeps its own."""
         starts = [part.start for part in self.parts]
-        return np.sqrt(np.add.reduceat(np.square(evened), starts, axis=-1) + np.float32(EPSILON))
+        squares = np.add.reduceat(np.square(evened), starts, axis=-1) + np.float32(EPSILON)
+        squares[..., [tap.is_level for tap in self.taps]] = 1
+        return np.sqrt(squares)
 
     def widened(self, by_part: np.ndarray) -> np.ndarray:
         """[..., parts] to float32 [..., width]"""

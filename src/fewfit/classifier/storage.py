@@ -163,10 +163,11 @@ def read_model(folder: Path, *, whole: bool) -> ModelContents:
         captions = dict(zip(record.captions, tensors.get("captions", ()), strict=True))
     except (LookupError, ValueError) as error:
         raise _damaged(folder / RECORD_FILE) from error
-    sizes = {encoder.record.spec.preprocessing.size for encoder in encoders}
+    size = record.preprocessing.size
+    do_fit = all(size in (encoder.size, 2 * encoder.size) for encoder in encoders)
     width = sum(encoder.width for encoder in encoders)
     shape = (width, len(set(record.classes)))
-    if stages[-1].head.weight.shape != shape or sizes != {record.preprocessing.size}:
+    if stages[-1].head.weight.shape != shape or not do_fit:
         raise _damaged(folder / RECORD_FILE)
     labelled = partial(_training_set, folder, record)
     unlabelled = partial(_unlabelled, folder, record, width)

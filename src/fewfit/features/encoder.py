@@ -20,6 +20,7 @@ from fewfit.features.pipeline import Engine
 from fewfit.features.taps import Tap
 from fewfit.files import inside, read_versioned
 from fewfit.hardware import prefers_bfloat16
+from fewfit.images.halving import fitted_to
 from fewfit.runtime.session import Graph
 
 if TYPE_CHECKING:
@@ -92,6 +93,11 @@ class Encoder:
         return self.record.spec.name
 
     @property
+    def size(self) -> int:
+        """Of its input, in pixels a side."""
+        return self.record.spec.preprocessing.size
+
+    @property
     def width(self) -> int:
         return sum(tap.width for tap in self.record.taps)
 
@@ -153,7 +159,7 @@ class Encoder:
     def engine(self, device: str) -> Engine:
         """The fastest way to run on a resolved device."""
         if device not in self._engines:
-            self._engines[device] = self._new_engine(device)
+            self._engines[device] = _Fitted(self._new_engine(device), self.size)
         return self._engines[device]
 
     def _new_engine(self, device: str) -> Engine:
@@ -180,6 +186,16 @@ class Encoder:
         for name in self.record.unread:
             weights.pop(name, None)
         return self.files[GRAPH_FILE], weights
+
+
+class _Fitted:
+    """An engine that also takes images of twice its size."""
+
+    def __init__(self, engine: Engine, size: int) -> None:
+        self._engine, self._size, self.key, self.batch = engine, size, engine.key, engine.batch
+
+    def __call__(self, pixels: np.ndarray, *, alone: bool = False) -> np.ndarray:
+        return self._engine(fitted_to(self._size, pixels), alone=alone)
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,15 @@ class Tap(BaseModel):
     # The map's place among the network's intermediates; None for the network's own output.
     layer: int | None
     # Over the map's positions. "layout" is each quadrant's mean less the whole map's.
-    pooling: Literal["output", "mean", "spread", "layout"]
+    # "novelty" is one number: see `features.patches`.
+    pooling: Literal["output", "mean", "spread", "layout", "novelty"]
     prior: float = Field(gt=0)
     width: int = Field(default=0, ge=0)
+
+    @property
+    def is_level(self) -> bool:
+        """Its size is what it says, so it is never scaled to length 1 as a direction is."""
+        return self.pooling == "novelty"
 
     def __str__(self) -> str:
         return "output" if self.layer is None else f"{self.pooling} {self.layer + 1}"

@@ -90,7 +90,7 @@ def _strip(graph: onnx.GraphProto) -> None:
         part.ClearField("metadata_props")
     for node in graph.node:
         node.ClearField("name")
-    for end in (graph.input[0], graph.output[0]):
+    for end in (graph.input[0], *graph.output):
         batch = end.type.tensor_type.shape.dim[0]
         if batch.dim_param:
             batch.dim_param = "batch"

@@ -1,11 +1,12 @@
 """Which networks an effort takes, given the data, the hardware and the user's limits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fewfit.backbones import catalogue
 from fewfit.errors import InputError
+from fewfit.features import patches
 from fewfit.features.compiling import prepare_encoder
 from fewfit.features.encoder import Encoder
 from fewfit.fitting.timing import latency_ms
@@ -38,6 +39,7 @@ MOBILE = Network(catalogue.SHORTLIST[2], 0.01, 0.15, int8=False)
 CAPTIONED = Network(catalogue.SIGLIP, 0.27, 1, int8=True)
 BASE = Network(catalogue.SHORTLIST[0], 0.37, 0.5, int8=True)
 SMALL = Network(catalogue.SHORTLIST[1], 0.12, 1, int8=True)
+PATCHES = Network(catalogue.SHORTLIST[1], 0.6, 0.1, int8=True)  # as the patch reader runs it
 # The most accurate first. Within a rung, in the order in which they run.
 _LADDER = [(MOBILE, CAPTIONED, BASE), (MOBILE, CAPTIONED), (BASE,), (SMALL,), (MOBILE,)]
 
@@ -64,6 +66,12 @@ class Lineup:
     teachers: Sequence[Encoder] = ()
     weights: Sequence[float] | None = None  # of both; with none, the first counts most
     why: str = ""  # better ones were passed over
+    spare_seconds: float = 0  # of the time for embedding
+
+    def with_reader(self, reader: Encoder) -> "Lineup":
+        assert self.weights
+        encoders, weights = [*self.encoders, reader], [*self.weights, PATCHES.weight]
+        return replace(self, encoders=encoders, stages=[len(encoders)], weights=weights)
 
 
 def check_size(size: int | None) -> None:
@@ -79,7 +87,8 @@ def choose_networks(
     # Part of a time limit is left for loading, the head and saving.
     seconds = 0.7 * limits.seconds if limits.seconds else _PATIENCE_SECONDS[effort]
     for rung in ladder:
-        if rung != ladder[-1] and sum(_seconds(each, images, device) for each in rung) > seconds:
+        spare = seconds - sum(_seconds(each, images, device) for each in rung)
+        if rung != ladder[-1] and spare < 0:
             why = f"{_names(rung)} would take too long on {images:,} images here"
             continue
         for count in range(len(rung), 0, -1) if taught else [len(rung)]:
@@ -89,12 +98,24 @@ def choose_networks(
             if not (fault := fault or _past_limits(encoders, images, limits, device)):
                 stages = [count] if effort == "best" else list(range(1, count + 1))
                 teachers = [each.encoder(precision) for each in rung[count:]]
-                return Lineup(encoders, stages, teachers, [each.weight for each in rung], why)
+                weights = [each.weight for each in rung]
+                return Lineup(encoders, stages, teachers, weights, why, spare)
             why = f"{_names(kept)} {fault}"
     raise InputError(
         f"No usual network meets the limits: the smallest, {why}. "
         "Raise the limit, or find a smaller --backbone with `fewfit compare`."
     )
+
+
+def patch_reader(
+    lineup: Lineup, images: int, limits: Limits, device: str, precision: str
+) -> Encoder | None:
+    """With a blank bank, if the limits leave room for it. It always runs on the processor."""
+    size_mb = sum(each.size_mb for each in lineup.encoders) + PATCHES.entry.size_mb
+    if _seconds(PATCHES, images, "cpu") > lineup.spare_seconds or _too_large(size_mb, limits):
+        return None
+    reader = patches.blank_reader(precision)
+    return None if _past_limits([*lineup.encoders, reader], images, limits, device) else reader
 
 
 def named_networks(
@@ -104,6 +125,7 @@ def named_networks(
     encoders = [prepare_encoder(backbones[0], size=size, precision=precision)]
     size = encoders[0].record.spec.preprocessing.size
     encoders += [prepare_encoder(what, size=size, precision=precision) for what in backbones[1:]]
+    encoders = [each for each in encoders if not patches.reads_patches(each)]  # its bank is spent
     if fault := _past_limits(encoders, 0, limits, device):
         raise InputError(f"{_names(encoders)} {fault}. Raise the limit, or leave out --backbone.")
     return encoders

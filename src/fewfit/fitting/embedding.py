@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewfit.classifier.training_set import as_stored, short_name
-from fewfit.errors import InputError
+from fewfit.errors import InputError, UnreadableImageError
 from fewfit.features.encoder import Encoder
 from fewfit.features.pipeline import encode
 from fewfit.hardware import one_blas_thread, resolve_device
+from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.signature import SIGNATURE_WIDTH
 from fewfit.images.sources import source_name
@@ -28,6 +29,16 @@ class EncodedSet:
     names: tuple[str, ...]
     skipped: tuple[Skipped, ...]
     embedded: int  # how many were not in the cache
+
+    def pixels(self, row: int, preprocessing: Preprocessing) -> np.ndarray:
+        try:
+            return decode(self.images.sources[row], preprocessing)
+        except UnreadableImageError as error:
+            raise changed_meanwhile(self.names[row]) from error
+
+
+def changed_meanwhile(name: str) -> InputError:
+    return InputError(f"{name} changed meanwhile. Run it again.")
 
 
 def encode_set(

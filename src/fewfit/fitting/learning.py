@@ -12,6 +12,7 @@ from fewfit.evaluation.guesses import Guesses
 from fewfit.features.encoder import Encoder
 from fewfit.features.text import reads_texts
 from fewfit.fitting.captions import embed_captions
+from fewfit.fitting.closer_look import CloserLook, as_first_seen
 from fewfit.fitting.embedding import check_none_lost, encode_set
 from fewfit.fitting.gathering import Gathered, gather
 from fewfit.fitting.lesson import Lesson, weighted_taps
@@ -36,6 +37,7 @@ def learn(
     earlier: Classifier | None = None,
     unlabelled: UnlabelledImages = _NONE,
     teachers: Sequence[Encoder] = (),
+    closer: CloserLook | None = None,
     guesses: Guesses | None = None,
     integer_labels: bool = False,
     device: str = "auto",
@@ -46,10 +48,13 @@ def learn(
 
     `teachers` help to label the `unlabelled` images, and are not kept. `settings` are recorded,
     and give the seed, the effort, the tuning, the stages, the descriptions and the decision.
+    A `closer` look has already read the images with the last of the `encoders`.
     """
     where, seed, networks = resolve_device(device), settings["seed"], [*encoders, *teachers]
-    encoded = encode_set(networks, preprocessing, images, where, ray)
+    encoded = encode_set(networks[: -1 if closer else None], preprocessing, images, where, ray)
     check_none_lost(images, encoded)
+    encoded = closer.beside(encoded) if closer else encoded
+    encoded = as_first_seen(earlier, encoded) if earlier else encoded
     taps = weighted_taps(networks, settings.get("weights"))
     all_taps = [tap for each in taps for tap in each]
     views = views_like(earlier, encoded, where) if earlier else None
@@ -74,7 +79,7 @@ def learn(
             seed,
             where,
         )
-    elif not earlier and settings["effort"] == "best":
+    elif not (earlier or closer) and settings["effort"] == "best":
         labelled = with_views(
             networks, all_taps, preprocessing, encoded, labelled, deadline, seed, where, ray
         )

@@ -8,7 +8,6 @@ import numpy as np
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.training_set import TrainingSet, no_views
-from fewfit.errors import InputError, UnreadableImageError
 from fewfit.evaluation.calibration import fit_logit_scale, softmax
 from fewfit.evaluation.folds import assign_folds
 from fewfit.evaluation.intervals import mean_and_ci95
@@ -18,7 +17,6 @@ from fewfit.fitting.cross_validation import held_out_scores
 from fewfit.fitting.embedding import EncodedSet, encode_set
 from fewfit.fitting.timing import latency_ms
 from fewfit.hardware import cores
-from fewfit.images.decode import decode
 from fewfit.images.preprocessing import Preprocessing
 from fewfit.images.views import view
 from fewfit.progress import log
@@ -83,10 +81,7 @@ def embed_views(
 
     def drawn(row: int) -> np.ndarray:
         random = np.random.default_rng([int(encoded.hashes[row], 16), len(rounds)])
-        try:
-            return view(decode(images.sources[row], preprocessing), random)
-        except UnreadableImageError as error:
-            raise InputError(f"{encoded.names[row]} changed meanwhile. Run it again.") from error
+        return view(encoded.pixels(row, preprocessing), random)
 
     round_seconds = len(images) * latency_ms(encoders, device) / 1000 if deadline else 0
     while len(rounds) < count:

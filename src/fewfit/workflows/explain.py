@@ -18,9 +18,11 @@ from fewfit.errors import InputError, UnreadableImageError
 from fewfit.extras import require
 from fewfit.features.encoder import Encoder
 from fewfit.features.evidence import SIDE, GraphMapper, Mapper
+from fewfit.features.patches import PatchMapper, reads_patches
 from fewfit.files import check_output, check_outside, contents, read_versioned, replacing_folder
 from fewfit.hardware import one_blas_thread, resolve_device
 from fewfit.images.decode import decode, thumbnail
+from fewfit.images.halving import fitted_to
 from fewfit.images.names import class_name
 from fewfit.images.sources import Source
 from fewfit.report.heat import beside_its_map
@@ -117,6 +119,8 @@ class _LazyMapper:
 
 
 def _mapper(encoder: Encoder, device: str) -> Mapper:
+    if reads_patches(encoder):
+        return PatchMapper(encoder)
     if mapper := GraphMapper.of(encoder):
         return mapper
     if encoder.record.spec.library == "custom":
@@ -139,9 +143,9 @@ def _explain(
     except UnreadableImageError as error:
         return Explanation(unreadable(source, error))
     readings, features = [], np.empty(0, np.float32)
-    for mapper in mappers:
+    for encoder, mapper in zip(model.encoders, mappers, strict=True):
         if not model.stops_at(features):
-            readings.append(mapper.opened().read(pixels))
+            readings.append(mapper.opened().read(fitted_to(encoder.size, pixels)))
             features = np.concatenate([features, readings[-1].features])
     prediction, stage = model.from_features(source, features), model.stage_reading(features)
     label = label or prediction.label

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from fewfit.evaluation.decisions import USUAL_RECALL, check_decision
 from fewfit.extras import require
 from fewfit.fitting import efforts
 from fewfit.fitting.captions import check_described, checked_descriptions
+from fewfit.fitting.closer_look import look_closer
 from fewfit.fitting.learning import FROZEN, learn
 from fewfit.fitting.timing import latency_ms
 from fewfit.fitting.unlabelled import UnlabelledImages
@@ -120,12 +122,19 @@ def fit(
     else:
         taught = bool(others.sources) and tune in FROZEN
         lineup = efforts.choose_networks(effort, count, limits, where, precision, taught=taught)
-    encoders = lineup.encoders
     _say_networks(lineup, where)
-    check_described(describe, [*encoders, *lineup.teachers])
+    check_described(describe, [*lineup.encoders, *lineup.teachers])
 
-    own = encoders[0].record.spec.preprocessing.model_copy(update={"crop": None})
+    first, closer = lineup.encoders[0], None
+    own = first.record.spec.preprocessing.model_copy(update={"crop": None})
     preprocessing = own.with_scale(learn_scale(images.sources, images.labels))
+    if effort == "best" and tune in FROZEN and not (backbones or lineup.teachers):
+        reader = partial(efforts.patch_reader, lineup, count, limits, where, precision)
+        closer = look_closer(reader, first, preprocessing, images, found.guesses, seed, where)
+    if closer:
+        lineup = lineup.with_reader(closer.reader)
+        preprocessing = preprocessing.model_copy(update={"size": closer.reader.size})
+    encoders = lineup.encoders
     if deadline and held_out and (effort == "best" or others.sources):
         deadline -= len(held_out) * latency_ms(encoders, where) / 1000
     settings = {
@@ -150,8 +159,9 @@ def fit(
         settings,
         unlabelled=others,
         teachers=lineup.teachers,
+        closer=closer,
         guesses=found.guesses,
-        integer_labels=are_integers(labels),
+        integer_labels=found.integer_labels or are_integers(labels),
         device=device,
         deadline=deadline,
         ray=ray,
