@@ -246,3 +246,42 @@ def test_a_slow_save_does_not_leave_labels_called_unsaved(page, from_nothing):
     held[0].continue_()
     expect(page.locator("#outputs-note")).to_contain_text("Saved", timeout=60_000)
     expect(page.locator("#about-save")).not_to_contain_text("not saved")
+
+
+def test_keys_spare_photos_that_were_not_seen_and_clicks_do_not_scroll(serve, saved, heap, page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(serve(saved, heap).url)
+    expect(page.locator(GUESSED)).to_have_count(12)
+    page.evaluate("performance.now = () => 0")  # so the screen has only just come
+    page.keyboard.press("m")
+    last = page.locator(".card .agree").last
+    last.scroll_into_view_if_needed()
+    scrolled = page.evaluate("scrollY")
+    last.click()
+    expect(page.locator(GIVEN)).to_have_count(1)
+    assert page.evaluate("scrollY") == scrolled > 700
+    page.keyboard.press("1")
+    expect(page.locator("#message")).to_contain_text("out of sight")
+    expect(page.locator(".card:focus")).to_be_in_viewport()
+    expect(page.locator(GUESSED)).to_have_count(11)
+
+    page.route("**/images?*", lambda _: None)  # a slow list
+    page.keyboard.type("/zebra and fox")
+    expect(page.locator("#words")).to_have_value("zebra and fox")
+    assert len(labels_on(page)) == 1
+
+
+def test_an_undo_or_a_save_does_not_wait_for_a_stopped_server(serve, saved, unlabelled, page):
+    server = serve(saved, unlabelled)
+    page.goto(server.url)
+    expect(page.locator(".card:focus")).to_have_count(1)
+    server.kill()
+    page.keyboard.type("11")
+    expect(page.locator("#fault")).to_contain_text("holds 2 answers")
+    page.keyboard.press("Backspace")
+    expect(page.locator("#message")).to_contain_text("not done")
+    page.keyboard.press("Control+s")
+    expect(page.locator("#outputs-note")).to_contain_text("not done")
+    server.start()
+    expect(page.locator(GIVEN)).to_have_count(2)
+    assert len(labels_on(page)) == 2

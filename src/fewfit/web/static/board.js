@@ -13,11 +13,24 @@ export const acceptable = () => images().filter((image) => isOpen(image) && imag
 export const card = (image) => makeCard(image, actions);
 export let chosen = null;
 
+// The page must not scroll under a pointer, whose next click would then land on another photo.
+let isPointing = false;
+for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (isPointing = kind === "pointerdown"), true);
+
+/** Run a key's action on the chosen photo. One that is out of sight is only brought back. */
+export function ifInSight(action) {
+  const photo = cards().find((each) => each.image === chosen), { top, height } = photo.getBoundingClientRect();
+  const covered = Math.max(0, document.querySelector("header").getBoundingClientRect().bottom), middle = top + height / 2;
+  if ($("viewer").open || (covered < middle && middle < innerHeight)) return action();
+  photo.scrollIntoView({ block: "center" });
+  say("The chosen photo was out of sight, so that key did nothing.");
+}
+
 export function choose(image) {
   chosen = image;
   for (const each of cards()) each.classList.toggle("chosen", each.image === image);
   if ($("viewer").open) return image?.details ? view() : $("viewer").close();
-  cards().find((each) => each.image === image)?.focus();
+  cards().find((each) => each.image === image)?.focus({ preventScroll: isPointing });
 }
 
 export function move(step) {
@@ -46,7 +59,7 @@ function advance(from) {
   choose(next ?? null);
   if (next) return;
   document.activeElement.blur();
-  $("more").focus();
+  $("more").focus({ preventScroll: isPointing });
 }
 
 /** Take the server's labels. Guesses are filled in where there were none, or all `withGuesses`. */

@@ -2,7 +2,7 @@
 
 import { $, attempt, counted, element, onClick, say } from "./dom.js";
 import { settled } from "./edits.js";
-import { events, request, state, tell } from "./server.js";
+import { checkReachable, events, request, state, tell } from "./server.js";
 
 let isWorking = false;
 
@@ -15,6 +15,7 @@ export function finish() {
 function work(doing, job) {
   return attempt(async () => {
     if (isWorking) return;
+    checkReachable();
     isWorking = true;
     $("outputs").ariaBusy = "true";
     say(doing);

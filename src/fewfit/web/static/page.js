@@ -7,14 +7,13 @@ import { $, attempt } from "./dom.js";
 import * as edits from "./edits.js";
 import "./header.js";
 import { finish, save } from "./outputs.js";
-import { events, pause, state, tell, watch } from "./server.js";
+import { checkReachable, events, pause, state, tell, watch } from "./server.js";
 import * as views from "./views.js";
 
-// A run of Enter must not carry on into photos that the user has not seen yet.
-const UNSEEN_MS = 350;
 const FIRST_PHOTOS = 64, FIRST_WAIT_MS = 4000;
 
 const undo = () => attempt(async () => {
+  checkReachable();
   const entry = await edits.undo();
   if (!entry) return;
   const here = board.images().find((image) => entry.id && image.details?.id === entry.id);
@@ -24,16 +23,16 @@ const undo = () => attempt(async () => {
 });
 
 function onPhoto(image) {
-  const isSeen = performance.now() - views.shownAt > UNSEEN_MS;
   const digits = state.labelling.classes.map(({ name, key }) => [key, () => board.give(image, name)]);
-  return {
+  const keys = {
     ...Object.fromEntries(digits),
-    enter: () => isSeen && board.actions.agree(image),
+    enter: () => views.isSeen() && board.actions.agree(image),
     l: () => board.actions.other(image),
     s: () => board.actions.skip(image),
     x: () => board.actions.clear(image),
     delete: () => board.actions.clear(image),
   };
+  return Object.fromEntries(Object.entries(keys).map(([key, action]) => [key, () => board.ifInSight(action)]));
 }
 
 function actionFor(event, key) {
@@ -51,7 +50,7 @@ function actionFor(event, key) {
     m: () => $("more").checkVisibility() && views.more(),
     n: newClass,
     f: finish,
-    "/": () => views.open({ tab: "browse" }, { keepFocus: true }).then(() => $("words").focus()),
+    "/": views.search,
   };
   return { backspace: undo, z: undo, ...onPage, ...(image?.details && onPhoto(image)) }[key];
 }

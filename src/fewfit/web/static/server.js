@@ -42,6 +42,11 @@ export async function tell(method, path, body) {
   }
 }
 
+/** For what must happen now or not at all, and not wait behind the answers that the browser holds. */
+export function checkReachable() {
+  if (isLost) throw new Error("The server does not answer, so that was not done.");
+}
+
 export function form(fields) {
   const data = new FormData();
   for (const [name, value] of Object.entries(fields)) data.append(name, value);

@@ -7,8 +7,9 @@ import { settled } from "./edits.js";
 import { call, events, form, state, tell } from "./server.js";
 
 const BROWSED = 24;
-export let shownAt = 0;
-let place = new URLSearchParams(), listing = null, loads = 0;
+// A key pressed once too often must not carry on into photos that the user has not seen yet.
+const UNSEEN_MS = 350;
+let place = new URLSearchParams(), listing = null, loads = 0, shownAt = 0;
 const dropped = []; // copies in memory, so that it does no harm if the files move
 
 export const tab = () => place.get("tab");
@@ -65,11 +66,12 @@ export function open(wanted, { ids, id, keepFocus = false } = {}) {
   board.choose(null); // until the new photos are there, keys have nothing to act on
   return attempt(async () => {
     try {
-      await settled();
       place = new URLSearchParams(wanted);
       history.replaceState(null, "", `#${place}`);
       listing = null;
       describe();
+      await settled();
+      if (number !== loads) return;
       const loaded = await LOADERS[tab()](ids);
       if (number !== loads) return;
       $("photos").replaceChildren(...loaded.content);
@@ -90,13 +92,22 @@ export function open(wanted, { ids, id, keepFocus = false } = {}) {
 
 export const reopen = (options) => open(place, options);
 export const isLoading = () => $("photos").ariaBusy === "true";
+export const isSeen = () => performance.now() - shownAt > UNSEEN_MS;
 export const isEmpty = () => !isLoading() && !board.cards().length;
+
+/** The field takes the focus at once, or else the first letters would be taken for commands. */
+export function search() {
+  if (tab() !== "browse") open({ tab: "browse" }, { keepFocus: true });
+  $("words").select();
+  $("words").focus();
+}
 
 export function more() {
   if (isLoading()) return;
   const left = board.images().filter(isOpen);
   if (tab() === "browse") return listing?.next && turn(stillListed());
   if (tab() === "next") {
+    if (left.length && !isSeen()) return;
     if (left.length) board.set(left, () => null, `skipping ${counted(left.length, "photo")}`, true);
     sessionStorage.removeItem(screenKey());
   }
