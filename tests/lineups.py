@@ -23,7 +23,7 @@ def use_tiny_networks(monkeypatch, encoder, colours=COLOURS):
     outputs = unit(encoder.engine("cpu")(plain)[:, : encoder.record.taps[0].width])
     vectors = dict(zip(colours, 0.1 * np.linalg.pinv(outputs).T, strict=True))
 
-    def embed_texts(texts):
+    def embed_texts(texts, _encoders=()):
         asked.extend(texts)
         blank = np.zeros(outputs.shape[1], np.float32)
         return np.array([vectors.get(text.strip(".").split()[-1], blank) for text in texts])

@@ -29,7 +29,7 @@ def understand_colours(monkeypatch, encoder):
     outputs = unit(np.array([output(colour) for colour in COLOURS.values()]))
     texts = dict(zip(COLOURS, 0.1 * np.linalg.pinv(outputs).T, strict=True))
 
-    def describe(names):
+    def describe(names, _encoders=()):
         return np.array([texts[name.split()[-1]] for name in names])
 
     monkeypatch.setattr(networks, "reads_texts", lambda _: True)

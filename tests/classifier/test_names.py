@@ -81,7 +81,7 @@ def test_a_description_stands_for_the_name_and_outlasts_teaching(asked, cli, mak
 def test_a_saved_model_predicts_and_learns_without_the_text_tower(asked, make_photos, monkeypatch):
     model = fewfit.fit(make_photos(Path("photos"), 2), output="model")
 
-    def offline(_):
+    def offline(*_):
         raise WeightsUnavailableError("There is no connection.")
 
     monkeypatch.setattr("fewfit.fitting.captions.embed_texts", offline)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ def assemble_shipped(name: str, file: Path | None, precision: str) -> Encoder:
         spec = spec.model_copy(update={"name": f"{name}={file.name}"})
     as_int8 = int8.eligible(skeleton) if precision in ("auto", "int8") else []
     weights = published_weights(name, skeleton.shapes, file)
-    return assemble(spec, skeleton, weights, precision, as_int8)
+    return replace(assemble(spec, skeleton, weights, precision, as_int8), source=file)
 
 
 def assemble(

@@ -60,6 +60,7 @@ class Encoder:
     record: EncoderRecord
     files: Mapping[str, bytes] = field(repr=False)
     _engines: dict[str, Engine] = field(default_factory=dict, repr=False)
+    source: Path | None = None  # the user's file of weights, if it has just been made from one
 
     @classmethod
     def read(cls, folder: Path) -> "Encoder":

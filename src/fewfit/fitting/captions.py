@@ -35,17 +35,25 @@ def check_described(describe: Mapping[Any, str] | None, encoders: Sequence[Encod
 
 
 def embed_captions(
-    names: Sequence[str], descriptions: Mapping[str, str], known: Mapping[str, np.ndarray]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """[classes, width], and the same by their words. With some `known`, it works offline."""
+    names: Sequence[str],
+    descriptions: Mapping[str, str],
+    known: Mapping[str, np.ndarray],
+    encoders: Sequence[Encoder],
+) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
+    """[classes, width], and the same by their words.
+
+    With some `known`, or with the user's own weights, it goes on where the tower is not to be had.
+    """
     words = [descriptions.get(name) or caption(name) for name in names]
     captions = {each: known[each] for each in words if each in known}
     try:
         if new := sorted(set(words) - set(captions)):
-            captions |= zip(new, embed_texts(new), strict=True)
+            captions |= zip(new, embed_texts(new, encoders), strict=True)
     except WeightsUnavailableError as error:
-        if not known:
+        if not known and any(encoder.name == SIGLIP.name for encoder in encoders):
             raise
         log.warning("New classes are learnt from their images alone. %s", error)
-    blank = np.zeros_like(next(iter({**known, **captions}.values())))
+    if not captions:
+        return None, captions
+    blank = np.zeros_like(next(iter(captions.values())))
     return np.array([captions.get(each, blank) for each in words]), captions

@@ -64,8 +64,8 @@ def learn(
     settings = _of_classes(settings, names)
     texts, captions = None, dict[str, np.ndarray]()
     if any(map(reads_texts, networks)):
-        described = settings.get("descriptions", {})
-        texts, captions = embed_captions(names, described, earlier.captions if earlier else {})
+        described, known = settings.get("descriptions", {}), earlier.captions if earlier else {}
+        texts, captions = embed_captions(names, described, known, networks)
     if not earlier and settings["tune"] not in FROZEN:
         from fewfit.fitting.tuning import tune_networks
 

@@ -66,9 +66,9 @@ def text_columns(encoders: Sequence[Encoder]) -> slice:
     return slice(0, 0)
 
 
-def describe_names(names: Sequence[str]) -> np.ndarray:
+def describe_names(names: Sequence[str], encoders: Sequence[Encoder] = ()) -> np.ndarray:
     """[names, width], each of length 1."""
-    return embed_texts([caption(name) for name in names])
+    return embed_texts([caption(name) for name in names], encoders)
 
 
 def texts_of(model: Classifier) -> dict[str, np.ndarray]:

@@ -118,7 +118,7 @@ def _searched(
     pool, features, wanted = labelling.pool, guesses.features, words.casefold()
     found = [at for at in hashes if wanted in _name(labelling, at).casefold()]
     if labelling.learner.understands_words and len(features.large_rows):
-        cosines = features.embeddings @ describe_names([words])[0]
+        cosines = features.embeddings @ describe_names([words], pool.large)[0]
         listed = set(hashes)
         ranked = (pool.hashes[row] for row in features.large_rows[np.argsort(-cosines)])
         found += [digest for digest in ranked if digest in listed]

@@ -125,7 +125,7 @@ class Learner:
             names = [name for name in self._labels.now.keys if name not in self._texts]
             if names and self.understands_words:
                 try:
-                    texts = describe_names(names)
+                    texts = describe_names(names, self._pool.large)
                     self._texts |= dict(zip(names, texts, strict=True))
                 except (FewfitError, OSError) as error:
                     self.fault = f"Going on without the meaning of the classes' names. {error}"
