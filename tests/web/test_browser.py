@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,9 @@ from fewfit.features.encoder import Encoder
 from fewfit.fitting import efforts
 encoder = Encoder.read(Path(sys.argv[1]))
 efforts.prepare_encoder = lambda *_, **__: encoder
+if "--classes" in sys.argv:
+    import naming, pytest
+    naming.understand_colours(pytest.MonkeyPatch(), encoder)
 main(["serve", *sys.argv[2:], "--json"])
 """
 
@@ -48,7 +52,8 @@ class Server:
 
 
 @pytest.fixture
-def serve(tiny_encoder, tmp_path):
+def serve(tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))  # for `naming`
     tiny_encoder.write(tmp_path / "encoder")
     with ExitStack() as stack:
         yield lambda *arguments: Server(stack, tmp_path / "encoder", *arguments)
@@ -285,3 +290,11 @@ def test_an_undo_or_a_save_does_not_wait_for_a_stopped_server(serve, saved, unla
     server.start()
     expect(page.locator(GIVEN)).to_have_count(2)
     assert len(labels_on(page)) == 2
+
+
+def test_the_first_guesses_follow_the_classes_as_they_are_named(serve, heap, page):
+    page.goto(serve(heap, "--classes", "red,green").url)
+    expect(page.locator(GUESSED)).to_have_count(12)
+    page.keyboard.type("nblue\n")
+    blue = page.locator(".card", has_text="blue/").locator(".label")
+    expect(blue).to_have_text(["blue"] * max(1, blue.count()))

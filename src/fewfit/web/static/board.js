@@ -78,6 +78,13 @@ export async function refresh(withGuesses = false) {
   repaint();
 }
 
+/** While classes are being named, guesses among the first few would mislead. New ones fill the gaps. */
+export function forgetGuesses() {
+  if (state.labelling.labelled) return;
+  for (const image of acceptable()) Object.assign(image, { label: null, version: {} });
+  repaint();
+}
+
 /** `labelOf` gives each photo's new label, or null for none. */
 export function set(photos, labelOf, words, skip = false) {
   const changes = photos.map((image) => ({ id: image.details.id, was: image.details.given, label: labelOf(image), skip }));

@@ -1,6 +1,6 @@
 // The list of classes, and renaming, merging and removing them.
 
-import { refresh } from "./board.js";
+import { forgetGuesses, refresh } from "./board.js";
 import { $, attempt, counted, element, onClick, quoted, say } from "./dom.js";
 import { editClasses } from "./edits.js";
 import { pickClass } from "./picker.js";
@@ -70,7 +70,7 @@ $("add").onsubmit = (event) => {
   event.preventDefault();
   const name = $("new-class").value;
   $("add").reset();
-  editClasses("/classes", { name }, `adding ${quoted(name)}`).catch((error) => {
+  editClasses("/classes", { name }, `adding ${quoted(name)}`).then(forgetGuesses, (error) => {
     $("new-class").value ||= name;
     say(error.message, true);
   });

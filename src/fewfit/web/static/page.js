@@ -80,9 +80,9 @@ document.ondragstart = (event) => event.preventDefault(); // or a slip would dro
 let isFollowing = false, triedWith = 0;
 async function follow() {
   const { pictures, has_guesses } = state.labelling;
-  if (isFollowing || views.isLoading() || !["next", "groups"].includes(views.tab())) return;
+  if (isFollowing || views.isLoading() || views.tab() === "try") return;
   isFollowing = true;
-  if (views.isEmpty() && pictures !== triedWith) {
+  if (views.tab() !== "browse" && views.isEmpty() && pictures !== triedWith) {
     triedWith = state.labelling.is_busy ? 0 : pictures;
     await views.reopen();
   } else if (has_guesses && board.images().some((image) => isOpen(image) && !image.label)) await board.refresh().catch(() => {});
