@@ -28,6 +28,11 @@ MARKUP = "<img src=x>赤"
 BLOB = "new Blob([Uint8Array.from(atob(file), (each) => each.charCodeAt())])"
 DECODE = f"""async ([file, how]) => (await import("./decode.js")).decode({BLOB}, how)
     .then((pixels) => pixels.join(), (error) => error.message)"""
+DROP = f"""(file) => {{
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([{BLOB}], "<i>dropped"));
+    dispatchEvent(new DragEvent("drop", {{ dataTransfer }}));
+}}"""
 LABEL = f"""async (files) => {{
     const model = await (await import("./fewfit.js")).load();
     return Promise.all(files.map((file) => model.label({BLOB})));
@@ -204,6 +209,9 @@ def test_the_page_labels_photos_and_names_stay_text(
     expect(page.locator("#classes li")).to_have_text([MARKUP, "blue"])
     expect(page.locator("#state")).to_have_text("Labelled 3.")
     assert not page.locator(".help:visible").count()
+    page.evaluate(DROP, base64.b64encode((photos / "blue/0-1.png").read_bytes()).decode())
+    expect(page.locator(".card").first).to_contain_text("blue")
+    expect(page.locator(".name").first).to_have_text("<i>dropped")
 
 
 @needs_runtime

@@ -44,7 +44,7 @@ function describe({ about, classes }) {
   if (estimate) {
     const alike = estimate.balanced ? ", with each class counted alike" : "";
     const interval = `95% interval ${percent(estimate.low)} to ${percent(estimate.high)}`;
-    facts.push(`Estimated accuracy on photos like its own${alike}: ${percent(estimate.accuracy)} (${interval}).`);
+    facts.push(`Estimated accuracy on photos like those it learnt from${alike}: ${percent(estimate.accuracy)} (${interval}).`);
   }
   if (positive) facts.push(`It leans towards “${positive.class}”, to catch ${percent(positive.recall)} of those.`);
   byId("facts").textContent = facts.join(" ");
@@ -73,7 +73,8 @@ async function add(files) {
 function waitingCard(file) {
   const card = byId("card").content.firstElementChild.cloneNode(true);
   const picture = card.querySelector("img");
-  picture.onload = picture.onerror = () => URL.revokeObjectURL(picture.src);
+  picture.onload = () => URL.revokeObjectURL(picture.src);
+  picture.onerror = () => picture.removeAttribute("src");
   picture.src = URL.createObjectURL(file);
   card.querySelector(".name").textContent = file.name;
   return card;
@@ -89,6 +90,6 @@ function fill(card, classes, { label, confidence, status, reason, probabilities 
   if (status === "unfamiliar") set(".note", "Unfamiliar: unlike what it learnt from");
   if (status === "unsure") {
     const [, second] = [...classes.keys()].sort((one, other) => probabilities[other] - probabilities[one]);
-    set(".note", `Unsure: or \u2068${classes[second]}\u2069, ${percent(probabilities[second])}`);
+    set(".note", `Unsure. Next is \u2068${classes[second]}\u2069, ${percent(probabilities[second])}`);
   }
 }
