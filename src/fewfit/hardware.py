@@ -85,7 +85,7 @@ def has_int8_dot() -> bool:
 def processor() -> str:
     """A line that describes the processor, to go beside a timing."""
     name = re.search(r"model name\s*: (.*)", _cpuinfo())
-    parts = [name[1] if name else platform.machine(), f"{cores()} cores"]
+    parts = [name[1] if name else platform.machine(), f"cores: {cores()}"]
     parts += ["bfloat16" if has_bfloat16() else "no bfloat16"]
     parts += ["int8 dot products" if has_int8_dot() else "no int8 dot products"]
     return ", ".join(parts)

@@ -142,6 +142,14 @@ def test_guesses_are_learnt_from_but_stay_out_of_every_later_estimate(guesses, m
         assert model.record.rows and not model.training_set.guessed[list(model.record.rows)].any()
 
 
+def test_a_models_own_guesses_do_not_hand_the_folds_their_answers(guesses):
+    before, taught = fewfit.teach("model", "train"), fewfit.teach("model", guesses())
+    assert taught.training_set.guessed.sum() > 0
+    logits = [np.log(each.record.validation.probabilities) for each in (before, taught)]
+    margins = [each - each.mean(axis=1, keepdims=True) for each in logits]
+    np.testing.assert_allclose(*(each / np.abs(each).max() for each in margins), atol=1e-4)
+
+
 def test_a_test_set_of_augmented_training_photos_is_pointed_out(make_photos, cli):
     make_photos(Path("data/train"))
     make_photos(Path("fresh"), seed=1)

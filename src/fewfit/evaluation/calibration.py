@@ -2,7 +2,7 @@
 
 import numpy as np
 
-# Where no image can be held out, and the pull on the rest. Fitted on one-shot tasks.
+# Typical of a head on a few images a class, on the development tasks.
 USUAL_LOGIT_SCALE = 15.0
 _CANDIDATES = USUAL_LOGIT_SCALE * np.geomspace(1 / 100, 10, 70)
 _LOG_SPREAD = 0.5  # about that of the scales of the development tasks

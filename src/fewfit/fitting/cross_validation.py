@@ -33,10 +33,13 @@ class HeldOut:
         return [stage.judge(scores, unfamiliarity) for stage, scores, unfamiliarity in found]
 
 
-def cross_validate(lesson: Lesson, folds: np.ndarray) -> tuple[HeldOut, HeldOut]:
+def cross_validate(
+    lesson: Lesson, folds: np.ndarray, guessed: np.ndarray | None = None
+) -> tuple[HeldOut, HeldOut]:
     """For the labelled images, and for unlabelled ones if there are stages to compare on them.
 
     Centring, the mix, the names' weight and the self-labelling are all done anew in each fold.
+    `guessed` marks labels that a model gave, perhaps one that knew the held-out images.
     """
     count = len(lesson.unlabelled)
     other_folds = np.arange(count) % _FOLDS if len(lesson.stages) > 1 else np.full(count, NEVER)
@@ -50,7 +53,8 @@ def cross_validate(lesson: Lesson, folds: np.ndarray) -> tuple[HeldOut, HeldOut]
     with progress("Cross-validating", len(numbers)) as advance:
         for number in numbers:
             if np.isin(folds, done).sum() < _ENOUGH_HELD_OUT:
-                stages, _ = lesson.fit(folds != number, other_folds != number)
+                learnt = _without(guessed, folds != number, lesson.images.labels)
+                stages, _ = lesson.fit(learnt, other_folds != number)
                 for side, (features, dealt) in enumerate(sides):
                     held = np.flatnonzero(dealt == number)
                     for rows in (held[chunk] for chunk in chunks(len(held))):
@@ -67,6 +71,13 @@ def cross_validate(lesson: Lesson, folds: np.ndarray) -> tuple[HeldOut, HeldOut]
         for side, (_, dealt) in enumerate(sides)
     )
     return labelled, unlabelled
+
+
+def _without(guessed: np.ndarray | None, among: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A class that has nothing else keeps its guesses."""
+    if guessed is None:
+        return among
+    return among & ~(guessed & np.isin(labels, labels[among & ~guessed]))
 
 
 def held_out_scores(

@@ -6,19 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from fewfit.classifier.stages import Answer, Stage, combined
-from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE, fit_logit_scale
+from fewfit.evaluation.calibration import fit_logit_scale
 from fewfit.fitting.cross_validation import HeldOut
 
 # With labels alone: the odds against its answer at which the first stage stops, and later ones.
-# On the development tasks these halve the time of one large network, and cost half a point.
-_FIRST_DOUBT, _LATER_DOUBT = 0.03, 0.2
+# On the development tasks, whole and with 2 to 5 of their classes, these cost 0.2 points.
+_FIRST_DOUBT, _LATER_DOUBT = 0.01, 0.3
 # With unlabelled images: the accuracy that it may give up, by the later stages' account.
 _FIRST_LOSS, _LATER_LOSS = 0.008, 0.004
-# A head that learnt from its own guesses has wider margins, and no more right answers at each. Its
-# usual scale tends to this share, halfway at so many images. Fitted on two development tasks.
-_SELF_TRAINED_SCALE, _HALFWAY = 0.45, 100
+# More images widen a head's margins by more than they raise its accuracy. The usual scale at one
+# shot, and its power of the shots: the likeliest on the same draws, of 1 to 10 a class.
+_ONE_SHOT_SCALE, _SHOTS_POWER = 18.0, -0.2
+# So do its own guesses. The usual scale tends to this, halfway at so many images. Fitted on two
+# development tasks.
+_SELF_TRAINED_SCALE, _HALFWAY = 6.75, 100
 _DOUBTS = np.geomspace(0.005, 1, 40)
 _FEWEST_COMPARED = 200  # fewer images cannot show so small a loss
+
+
+def usual_scale(shots: float, self_labelled: int) -> float:
+    """The logit scale to expect before any held-out image has had its say."""
+    share = self_labelled / (self_labelled + _HALFWAY)
+    return (_ONE_SHOT_SCALE * shots**_SHOTS_POWER) ** (1 - share) * _SELF_TRAINED_SCALE**share
 
 
 def calibrated(
@@ -26,11 +35,10 @@ def calibrated(
     labels: np.ndarray,
     labelled: HeldOut,
     unlabelled: HeldOut,
-    self_labelled: int,
+    usual: float,
 ) -> list[Stage]:
-    """`labels` are those of the `labelled` rows."""
+    """`labels` are those of the `labelled` rows. The scales are pulled towards `usual`."""
     stages, weights = list(stages), np.ones(len(labels))
-    usual = USUAL_LOGIT_SCALE * _SELF_TRAINED_SCALE ** (self_labelled / (self_labelled + _HALFWAY))
     for at, stage in enumerate(stages):
         scores = labelled.scores[at]
         scale = fit_logit_scale(scores, labels, weights, usual) if len(labels) else usual

@@ -18,7 +18,7 @@ from fewfit.evaluation.likeness import once_each
 from fewfit.fitting.cross_validation import HeldOut, cross_validate
 from fewfit.fitting.gathering import Gathered
 from fewfit.fitting.lesson import Lesson
-from fewfit.fitting.stopping import calibrated, shares_reached
+from fewfit.fitting.stopping import calibrated, shares_reached, usual_scale
 
 
 class Validated(NamedTuple):
@@ -31,7 +31,7 @@ class Validated(NamedTuple):
 def validate(
     lesson: Lesson, stages: list[Stage], gathered: Gathered, settings: Mapping[str, Any]
 ) -> Validated:
-    """A guessed label is held out with its relatives, but never scored."""
+    """A guessed label is never scored."""
     names, images, sources = gathered
     owed = np.isin(images.groups, images.groups[images.tuned_on])
     kept = ~np.isin(images.groups, images.groups[~images.guessed])
@@ -39,10 +39,12 @@ def validate(
     # otherwise be lost. The estimate does without those images all the same.
     kept |= owed & (not settings.get("teachers"))
     folds = assign_folds(images.labels, images.groups, seed=settings["seed"], kept=kept)
-    held, others = cross_validate(lesson, folds)
+    held, others = cross_validate(lesson, folds, images.guessed)
     held = held.subset(~images.guessed[held.rows])
     held = held.subset(once_each(images.pictures[held.rows], images.labels[held.rows]))
-    stages = calibrated(stages, images.labels[held.rows], held, others, len(lesson.unlabelled))
+    shots = np.median(np.bincount(images.labels[once_each(images.pictures, images.labels)]))
+    usual = usual_scale(float(shots), len(lesson.unlabelled))
+    stages = calibrated(stages, images.labels[held.rows], held, others, usual)
     most = max(held, others, key=lambda each: len(each.rows))
     reached = shares_reached(most.answers(stages)) if len(most.rows) else None
 
