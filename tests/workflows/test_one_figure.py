@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 import fewfit
 from fewfit.features import pipeline
+from fewfit.fitting.lesson import Lesson
 
 V1 = Path(__file__).parents[1] / "formats" / "v1"
 
@@ -142,12 +143,16 @@ def test_guesses_are_learnt_from_but_stay_out_of_every_later_estimate(guesses, m
         assert model.record.rows and not model.training_set.guessed[list(model.record.rows)].any()
 
 
-def test_a_models_own_guesses_do_not_hand_the_folds_their_answers(guesses):
-    before, taught = fewfit.teach("model", "train"), fewfit.teach("model", guesses())
-    assert taught.training_set.guessed.sum() > 0
-    logits = [np.log(each.record.validation.probabilities) for each in (before, taught)]
-    margins = [each - each.mean(axis=1, keepdims=True) for each in logits]
-    np.testing.assert_allclose(*(each / np.abs(each).max() for each in margins), atol=1e-4)
+def test_no_fold_learns_from_a_models_guesses_but_the_model_does(guesses, monkeypatch):
+    masks, fit_stages = [], Lesson.fit
+    table = guesses({"status": "checked"})
+    monkeypatch.setattr(
+        Lesson, "fit", lambda lesson, *among: masks.append(among) or fit_stages(lesson, *among)
+    )
+    guessed = fewfit.teach("model", table).training_set.guessed
+    whole, *folds = masks
+    assert whole == () and len(folds) > 1 and guessed.any()
+    assert not any(learnt[guessed].any() for learnt, _ in folds)
 
 
 def test_a_test_set_of_augmented_training_photos_is_pointed_out(make_photos, cli):
