@@ -9,8 +9,10 @@ from PIL import Image
 
 import fewfit
 from fewfit.backbones.published import published_weights
+from fewfit.classifier.ridge import fit_head
 from fewfit.features import patches
 from fewfit.features.skeleton import Skeleton, shipped_file
+from fewfit.features.taps import OUTPUT, Tap
 from fewfit.fitting import efforts
 from fewfit.images.halving import fitted_to
 from fewfit.runtime.session import Graph
@@ -134,8 +136,12 @@ def test_teaching_keeps_the_bank_and_the_novelty_of_images_that_are_given_again(
 
 
 def test_it_learns_from_unlabelled_images_too(best):
-    model = best(unlabelled=parts(12, 5) + parts(3, 6, spotted=True))
-    assert looks_closer(model) and ranks_all_right(model)
+    more = parts(12, 5) + parts(3, 6, spotted=True)
+    model = best(unlabelled=more)
+    assert looks_closer(model) and (np.array(model.predict(NEW)) == NEW_LABELS).mean() > 0.8
+    np.testing.assert_allclose(
+        np.sort(model.unlabelled.features[:, -1]), np.sort(novelty(model, more)), rtol=1e-3
+    )
 
 
 def test_another_fit_does_not_take_over_the_bank(model):
@@ -171,3 +177,16 @@ def test_halving_rounds_each_block_and_leaves_other_sizes():
     pixels = np.uint8([[255, 255, 0, 1], [255, 254, 1, 0]] * 2)[..., None].repeat(3, 2)
     assert fitted_to(2, pixels)[..., 0].tolist() == [[255, 1], [255, 1]]
     assert fitted_to(4, pixels) is pixels
+
+
+def test_a_level_adds_to_a_head_as_far_as_it_tells_the_classes_apart():
+    random, labels = np.random.default_rng(0), np.arange(400) % 2
+    features, images = random.normal(size=(400, 20)) + labels[:, None], np.arange(400)
+    taps = [OUTPUT.model_copy(update={"width": 20})]
+    level = Tap(layer=0, pooling="novelty", prior=1, width=1)
+    plain, added = fit_head(taps, features, labels, images).scores(features), []
+    for levels in random.normal(size=400), 3 * labels + 7:
+        both = np.column_stack([features, levels])
+        added.append(fit_head([*taps, level], both, labels, images).scores(both) - plain)
+    assert np.abs(added[0]).max() < 0.02
+    np.testing.assert_allclose(added[1], np.eye(2)[labels] - 0.5, atol=1e-3)

@@ -1,13 +1,13 @@
 """The head: ridge regression on the mixed features, for what the classes' names leave open."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewfit.classifier.mix import learn_mix
 from fewfit.classifier.names import CaptionedTap, NamePrior
-from fewfit.classifier.rows import chunks, spread_over_classes
+from fewfit.classifier.rows import EPSILON, chunks, spread_over_classes
 from fewfit.classifier.solvers import Regression
 from fewfit.classifier.space import Space
 from fewfit.evaluation.folds import balance, copy_weights
@@ -61,6 +61,19 @@ def fit_head(
     """
     among = np.ones(len(labels), bool) if among is None else among
     pictures = groups if pictures is None else pictures
+    if taps[-1].is_level:
+        head = fit_head(
+            taps[:-1],
+            features[:, :-1],
+            labels,
+            groups,
+            among,
+            pictures=pictures,
+            texts=texts,
+            self_labelled=self_labelled and (self_labelled[0][:, :-1], self_labelled[1]),
+        )
+        weights = balance(labels[among], copy_weights(labels[among], pictures[among]))
+        return _with_level(head, taps[-1], features[among, -1], labels[among], weights)
     if views is not None and views.size:
         features = np.concatenate([features, *views.swapaxes(0, 1)])
         labels, groups, pictures, among = (
@@ -93,6 +106,28 @@ def fit_head(
     weight = weight * space.widened(np.sqrt(mix))[:, None]
     bias = bias + _allowance(np.bincount(labels, shares))
     return RidgeHead(space, mix, ridge, weight.astype(np.float32), bias.astype(np.float32), names)
+
+
+def _with_level(
+    head: RidgeHead, tap: Tap, levels: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> RidgeHead:
+    """Add a regression on the level alone, times its correlation, so that a weak one does no harm.
+
+    In one regression it would explain a few rare images away, and the rest would learn too little.
+    """
+    columns = np.column_stack([levels, np.eye(len(head.bias))[labels]])
+    covariance = np.cov(columns.T, aweights=weights, bias=True)
+    deviations = np.sqrt(np.diag(covariance) + EPSILON)
+    slopes = covariance[0, 1:] / deviations[0]
+    strength = float(np.abs(slopes / deviations[1:]).max())
+    space = Space(
+        (*head.space.taps, tap),
+        np.append(head.space.centre, np.float32(np.average(columns[:, 0], weights=weights))),
+        np.append(head.space.scale, np.float32(1 / deviations[0])),
+    )
+    weight = np.vstack([head.weight, strength * slopes], dtype=np.float32)
+    mix = np.append(head.mix, strength**2) / (1 + strength**2)
+    return replace(head, space=space, mix=mix, weight=weight)
 
 
 def _allowance(counts: np.ndarray) -> np.ndarray:

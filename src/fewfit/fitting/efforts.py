@@ -39,7 +39,7 @@ MOBILE = Network(catalogue.SHORTLIST[2], 0.01, 0.15, int8=False)
 CAPTIONED = Network(catalogue.SIGLIP, 0.27, 1, int8=True)
 BASE = Network(catalogue.SHORTLIST[0], 0.37, 0.5, int8=True)
 SMALL = Network(catalogue.SHORTLIST[1], 0.12, 1, int8=True)
-PATCHES = Network(catalogue.SHORTLIST[1], 0.6, 0.1, int8=True)  # as the patch reader runs it
+PATCHES = Network(catalogue.SHORTLIST[1], 0.6, 0.1, int8=True)  # as the patch reader
 # The most accurate first. Within a rung, in the order in which they run.
 _LADDER = [(MOBILE, CAPTIONED, BASE), (MOBILE, CAPTIONED), (BASE,), (SMALL,), (MOBILE,)]
 
