@@ -7,6 +7,7 @@ from fewfit.workflows.train import train
 
 RECIPE = """
 size = 16
+precision = "float32"  # bfloat16 gives wrong gradients for a strided convolution of one pixel
 holdout = 4
 pretrain = { epochs = 2, batch_size = 6, learning_rate = 0.01 }
 meta = { epochs = 2, episodes_per_epoch = 1, way = 2, query = 2 }
