@@ -34,7 +34,8 @@ def measure(client: httpx.Client, start: float, seconds: float) -> None:
         client.get(image["details"]["picture"]).raise_for_status()
     print(f"The first {len(images)} photos came {time.monotonic() - start:.1f} s after the start.")
     times: dict[str, list[float]] = {"confirmed": [], "learnt": [], "next screen": []}
-    while time.monotonic() - start < seconds:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
         if not images:
             asked = time.monotonic()
             images = client.get("/images").json()["images"]
@@ -73,7 +74,7 @@ def main() -> None:
                     measure(client, start, options.seconds)
             finally:
                 server.kill()
-    shutil.rmtree(store)
+                shutil.rmtree(store, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -290,6 +290,7 @@ def test_an_undo_or_a_save_does_not_wait_for_a_stopped_server(serve, saved, unla
     server.start()
     expect(page.locator(GIVEN)).to_have_count(2)
     assert len(labels_on(page)) == 2
+    expect(page.locator("#progress")).to_contain_text("18 photos · 2 labelled")  # not the model's
 
 
 def test_the_first_guesses_follow_the_classes_as_they_are_named(serve, heap, page):

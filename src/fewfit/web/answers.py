@@ -63,6 +63,7 @@ class Progress(BaseModel):
     is_busy: bool
     fault: str
     labelled: int
+    labelled_here: int = Field(description="Of the folder's pictures, so without a model's others.")
     skipped: int
     unsaved: int
     unlearnt: int
@@ -152,6 +153,7 @@ def _progress(labelling: LabellingSession) -> Progress:
         is_busy=is_busy,
         fault=class_name(folder.fault or learner.fault),
         labelled=len(known.labels),
+        labelled_here=sum(pool.rows.get(digest) in pool.positions for digest in known.labels),
         skipped=len(known.record.skipped),
         unsaved=labelling.models.unsaved,
         unlearnt=unlearnt,

@@ -12,23 +12,24 @@ const unreadable = element("button", { className: "link", onclick: () => open({ 
 const facts = element("span");
 $("progress").append(facts, unreadable);
 
-function progress({ images, read, read_closely, pictures, labelled, is_busy }) {
+function progress({ images, read, read_closely, pictures, labelled, labelled_here, is_busy }) {
   const isLooking = is_busy && read_closely !== null && read_closely < pictures;
   return [
     images && (read < images ? `read ${number(read)} of ${counted(images, "photo")}` : counted(images, "photo")),
     isLooking && `${number(read_closely)} seen closely`,
-    `${number(labelled)} labelled`,
+    `${number(images ? labelled_here : labelled)} labelled`,
   ].filter(Boolean).join(" · ");
 }
 
-function ofFolder({ standing, images, read, has_guesses, labelled, pictures }) {
+function ofFolder({ standing, images, read, has_guesses, labelled_here, pictures }) {
   if (!standing) return ["No accuracy yet", has_guesses ? "Answer one screen of Label next to measure it." : "It comes with the first guesses that you check."];
   const { estimate, scored, at_random, is_enough } = standing;
-  const figure = `${estimate.accuracy > 0.995 ? "Over" : "About"} ${percent(estimate.accuracy)}`;
+  const isNearlyAll = estimate.accuracy > 0.995;
+  const figure = `${isNearlyAll ? "Over" : "About"} ${percent(estimate.accuracy)}`;
   const what = read < images ? "the photos read so far" : "this folder";
   return [
-    labelled >= pictures && estimate.low === 1 ? `You have labelled all of ${what}` : `${figure} of ${what} is right (${range(estimate)})`,
-    is_enough ? "More labels would mend little. You can finish." : `From ${counted(scored, "guess", "guesses")} that you checked, ${at_random} at random. More labels will help.`,
+    labelled_here >= pictures ? `You have labelled all of ${what}` : `${figure} of ${what} is right (${range(estimate)})`,
+    is_enough ? "More labels would mend little. You can finish." : `From ${counted(scored, "guess", "guesses")} that you checked, ${at_random} at random. More labels will ${isNearlyAll ? "narrow the range" : "help"}.`,
   ];
 }
 
