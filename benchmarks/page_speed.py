@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import httpx
@@ -33,7 +34,7 @@ def measure(client: httpx.Client, start: float, seconds: float) -> None:
     for image in images:
         client.get(image["details"]["picture"]).raise_for_status()
     print(f"The first {len(images)} photos came {time.monotonic() - start:.1f} s after the start.")
-    times: dict[str, list[float]] = {"confirmed": [], "learnt": [], "next screen": []}
+    times: dict[str, list[float]] = defaultdict(list)
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         if not images:
