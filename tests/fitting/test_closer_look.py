@@ -16,6 +16,7 @@ from fewfit.features.taps import OUTPUT, Tap
 from fewfit.fitting import efforts
 from fewfit.images.halving import fitted_to
 from fewfit.runtime.session import Graph
+from fewfit.shipping.card import contents_in_words
 
 SIDE = 128
 SPOT = slice(16, 32), slice(96, 112)
@@ -85,6 +86,10 @@ def test_a_training_image_is_measured_against_a_bank_that_lacks_it(model):
     kept = model.training_set.features[: len(GOOD), -1]
     own, new = novelty(model, GOOD).mean(), novelty(model, parts(24, 4)).mean()
     assert own < kept.mean() and abs(kept.mean() - new) < abs(own - new)
+
+
+def test_a_push_says_that_the_bank_goes_with_the_model(model):
+    assert "patches of its training images" in contents_in_words(model.without_images())
 
 
 def test_copies_are_kept_out_of_each_others_banks(best):

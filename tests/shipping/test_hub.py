@@ -97,6 +97,7 @@ def test_by_default_it_is_private_names_no_image_and_predicts_the_same(
         traces += map(np.ndarray.tobytes, images.features)
         assert not any(trace in everything for trace in traces)
     assert not len(safetensors.numpy.load(repository.files["memory.safetensors"])["labels"])
+    assert fewfit.load(ON_HUB)._repr_html_() is None
     for ours, theirs in zip(own.label(photos), fewfit.load(ON_HUB).label(photos), strict=True):
         assert (ours.status, ours.unfamiliarity) == (theirs.status, theirs.unfamiliarity)
         np.testing.assert_array_equal(ours.probabilities, theirs.probabilities)

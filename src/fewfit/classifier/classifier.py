@@ -61,8 +61,10 @@ class Classifier(ModelContents, Predictor):
     def __repr__(self) -> str:
         return f"Classifier({len(self.names)} classes, accuracy {self.estimate or 'unknown'})"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         """A notebook asks the model itself, though reports are built on models."""
+        if not len(self.training_set):  # shared without them, it has nothing to report on
+            return None
         return import_module("fewfit.report.notebook").notebook_html(self)
 
     @property

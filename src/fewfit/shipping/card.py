@@ -3,6 +3,7 @@
 import re
 
 from fewfit.classifier.classifier import Classifier
+from fewfit.features.patches import bank_size, reads_patches
 from fewfit.runtime.predictor import UNSURE_BELOW
 from fewfit.shipping.hub import PREFIX
 
@@ -80,6 +81,15 @@ def model_card(model: Classifier, repository: str, images: int) -> str:
 
 def contents_in_words(model: Classifier) -> str:
     """What someone who gets this model learns of its images."""
+    banks = [
+        f"One network holds the features of {bank_size(each):,} patches of its training images."
+        for each in model.encoders
+        if reads_patches(each)
+    ]
+    return " ".join([_of_whole_images(model), *banks])
+
+
+def _of_whole_images(model: Classifier) -> str:
     if images := len(model.training_set):
         others = len(model.unlabelled)
         more = f" For {others:,} unlabelled ones, it has the features, hash and signature."
