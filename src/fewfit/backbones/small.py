@@ -141,6 +141,16 @@ class Conv4Grid(_Encoder):
         return functional.adaptive_avg_pool2d(self.forward_features(images), 5).flatten(1)
 
 
+class MirroredConv4Grid(Conv4Grid):
+    """The same weights. Outside training, the features are averaged with the mirror image's."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(images)
+        # The image itself goes last, as activation maps are drawn from the last grid.
+        return (super().forward(images.flip(3)) + super().forward(images)) / 2
+
+
 class ResNet12(_Encoder):
     """Four residual blocks of 64, 128, 256 and 512 filters (Oreshkin et al. 2018); 512 features."""
 
@@ -151,5 +161,6 @@ class ResNet12(_Encoder):
 ARCHITECTURES: dict[str, type[nn.Module]] = {
     "conv4": Conv4,
     "conv4-grid": Conv4Grid,
+    "conv4-grid-mirrored": MirroredConv4Grid,
     "resnet12": ResNet12,
 }
