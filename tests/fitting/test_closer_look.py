@@ -18,7 +18,7 @@ from fewfit.images.halving import fitted_to
 from fewfit.runtime.session import Graph
 from fewfit.shipping.card import contents_in_words
 
-SIDE = 128
+SIDE, LEVEL = 128, Tap(layer=0, pooling="novelty", prior=1, width=1)
 SPOT = slice(16, 32), slice(96, 112)
 
 
@@ -188,10 +188,19 @@ def test_a_level_adds_to_a_head_as_far_as_it_tells_the_classes_apart():
     random, labels = np.random.default_rng(0), np.arange(400) % 2
     features, images = random.normal(size=(400, 20)) + labels[:, None], np.arange(400)
     taps = [OUTPUT.model_copy(update={"width": 20})]
-    level = Tap(layer=0, pooling="novelty", prior=1, width=1)
     plain, added = fit_head(taps, features, labels, images).scores(features), []
     for levels in random.normal(size=400), 3 * labels + 7:
         both = np.column_stack([features, levels])
-        added.append(fit_head([*taps, level], both, labels, images).scores(both) - plain)
+        added.append(fit_head([*taps, LEVEL], both, labels, images).scores(both) - plain)
     assert np.abs(added[0]).max() < 0.02
-    np.testing.assert_allclose(added[1], np.eye(2)[labels] - 0.5, atol=1e-3)
+    np.testing.assert_allclose(added[1], np.eye(2)[labels] - 0.5, atol=0.1)
+
+
+def test_a_level_outweighs_a_head_that_predicts_nothing():
+    random, labels = np.random.default_rng(0), (np.arange(600) % 10 == 0).astype(int)
+    features = np.column_stack(
+        [random.normal(size=(600, 40)), 4 * labels + random.normal(size=600)]
+    )
+    taps = [OUTPUT.model_copy(update={"width": 40}), LEVEL]
+    head = fit_head(taps, features, labels, np.arange(600), np.arange(600) < 60)
+    assert (head.scores(features[60:]).argmax(axis=1) == labels[60:]).mean() > 0.93

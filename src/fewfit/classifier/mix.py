@@ -75,6 +75,42 @@ def _sample(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.concatenate(picks)
 
 
+def left_out_correlation(
+    space: Space,
+    mix: np.ndarray,
+    ridge: float,
+    features: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+) -> float:
+    """Of a head's leave-one-out scores with the classes. 1 where a class has no image to spare."""
+    chosen = _sample(labels, groups)
+    labels = np.unique(labels[chosen], return_inverse=True)[1]
+    spared = np.bincount(labels)[labels] > 1
+    if len(np.unique(labels[spared])) < 2:
+        return 1.0
+    rows, weights = space.project(features[chosen], mix), balance(labels, np.ones(len(labels)))
+    targets = np.eye(labels.max() + 1)[labels]
+    *_, scores = _left_out(rows @ rows.T, ridge / weights, targets)
+    return correlation(scores[spared], targets[spared], weights[spared])
+
+
+def correlation(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
+    """Over all the columns of two [images, classes], each about its own mean."""
+    centred = (each - np.average(each, axis=0, weights=weights) for each in (scores, targets))
+    first, second = (np.ravel(each * np.sqrt(weights)[:, None]) for each in centred)
+    return float(first @ second / np.sqrt((first @ first) * (second @ second) + EPSILON))
+
+
+def _left_out(
+    kernel: np.ndarray, ridges: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Kernel ridge's inverse, its dual weights, and each image's scores had it been left out."""
+    inverse = np.linalg.inv(kernel.astype(float) + OFFSET + np.diag(ridges))
+    dual = inverse @ targets
+    return inverse, dual, targets - dual / np.diag(inverse)[:, None]
+
+
 def loss_and_gradient(
     point: np.ndarray, start: np.ndarray, kernels: np.ndarray, labels: np.ndarray
 ) -> tuple[float, np.ndarray]:
@@ -86,9 +122,8 @@ def loss_and_gradient(
     targets = np.eye(labels.max() + 1)[labels]
     weights = balance(labels, np.ones(len(labels)))
     counted = weights / weights.mean() * (np.bincount(labels)[labels] > 1)
-    inverse = np.linalg.inv(np.tensordot(mix, kernels, 1) + OFFSET + np.diag(ridge / weights))
-    dual, diagonal = inverse @ targets, np.diag(inverse)[:, None]
-    scores = targets - dual / diagonal
+    inverse, dual, scores = _left_out(np.tensordot(mix, kernels, 1), ridge / weights, targets)
+    diagonal = np.diag(inverse)[:, None]
     probabilities = softmax(scale * scores)
     loss = -counted @ np.log((probabilities * targets).sum(axis=1) + 1e-300)
 

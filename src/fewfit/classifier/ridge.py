@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewfit.classifier.mix import learn_mix
+from fewfit.classifier.mix import correlation, learn_mix, left_out_correlation
 from fewfit.classifier.names import CaptionedTap, NamePrior
 from fewfit.classifier.rows import EPSILON, chunks, spread_over_classes
 from fewfit.classifier.solvers import Regression
@@ -15,6 +15,7 @@ from fewfit.features.taps import Tap
 
 _MOST_SAMPLED = 4000  # plenty for the means, the variances, the mix and the names' weight
 _SELF_LABELLED = 0.3  # what such an image counts for beside a labelled one
+_LEAST_CORRELATION = 0.25  # that a head is credited with beside a level, so that scores stay small
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ def fit_head(
             self_labelled=self_labelled and (self_labelled[0][:, :-1], self_labelled[1]),
         )
         weights = balance(labels[among], copy_weights(labels[among], pictures[among]))
-        return _with_level(head, taps[-1], features[among, -1], labels[among], weights)
+        return _with_level(head, taps[-1], features[among], labels[among], groups[among], weights)
     if views is not None and views.size:
         features = np.concatenate([features, *views.swapaxes(0, 1)])
         labels, groups, pictures, among = (
@@ -109,25 +110,32 @@ def fit_head(
 
 
 def _with_level(
-    head: RidgeHead, tap: Tap, levels: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    head: RidgeHead,
+    tap: Tap,
+    features: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    weights: np.ndarray,
 ) -> RidgeHead:
-    """Add a regression on the level alone, times its correlation, so that a weak one does no harm.
+    """Add a regression on the last feature alone. Each of the two counts as well as it predicts.
 
     In one regression it would explain a few rare images away, and the rest would learn too little.
     """
-    columns = np.column_stack([levels, np.eye(len(head.bias))[labels]])
-    covariance = np.cov(columns.T, aweights=weights, bias=True)
-    deviations = np.sqrt(np.diag(covariance) + EPSILON)
-    slopes = covariance[0, 1:] / deviations[0]
-    strength = float(np.abs(slopes / deviations[1:]).max())
+    levels, targets = features[:, -1].astype(float), np.eye(len(head.bias))[labels]
+    centre = np.average(levels, weights=weights)
+    scale = 1 / np.sqrt(np.average((levels - centre) ** 2, weights=weights) + EPSILON)
+    evened = (levels - centre)[:, None] * scale
+    slopes = np.average(evened * targets, axis=0, weights=weights)
+    own = correlation(evened * slopes, targets, weights)
+    rest = left_out_correlation(head.space, head.mix, head.ridge, features[:, :-1], labels, groups)
+    ratio = own / max(rest, _LEAST_CORRELATION)
     space = Space(
         (*head.space.taps, tap),
-        np.append(head.space.centre, np.float32(np.average(columns[:, 0], weights=weights))),
-        np.append(head.space.scale, np.float32(1 / deviations[0])),
+        np.append(head.space.centre, np.float32(centre)),
+        np.append(head.space.scale, np.float32(scale)),
     )
-    weight = np.vstack([head.weight, strength * slopes], dtype=np.float32)
-    mix = np.append(head.mix, strength**2) / (1 + strength**2)
-    return replace(head, space=space, mix=mix, weight=weight)
+    weight = np.vstack([head.weight, ratio * slopes], dtype=np.float32)
+    return replace(head, space=space, mix=np.append(head.mix, ratio) / (1 + ratio), weight=weight)
 
 
 def _allowance(counts: np.ndarray) -> np.ndarray:
