@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import pytest
 import torch
@@ -55,6 +56,17 @@ def test_a_run_holds_both_encoders_its_settings_and_its_curves(finished):
     logged = EventAccumulator(str(finished / "tensorboard/meta")).Reload().Scalars("loss")
     losses = [float(row["loss"]) for row in rows[3:]]
     assert [event.value for event in logged] == pytest.approx(losses, abs=1e-5)
+
+
+def test_a_run_called_conv4_is_not_taken_for_the_recipes_network(
+    inputs, finished, tmp_path, monkeypatch
+):
+    shutil.copytree(finished, tmp_path / "conv4")
+    monkeypatch.chdir(tmp_path)
+    run = train(*inputs, "again", device="cpu")
+    assert not run.settings.pretrained and not run.earlier_classes
+    torch.testing.assert_close(weights(tmp_path / "again"), weights(finished))
+    assert load_backbone("./conv4", pretrained=False).folder == (tmp_path / "conv4").resolve()
 
 
 def test_the_command_repeats_a_finished_run_and_refuses_other_settings(cli, inputs, finished):

@@ -19,7 +19,7 @@ from fewfit.extras import naming_extras
 from fewfit.files import inside
 from fewfit.images.preprocessing import Preprocessing
 
-__all__ = ["load_backbone", "save_backbone"]
+__all__ = ["load_backbone", "save_backbone", "saved_folder"]
 
 
 def load_backbone(
@@ -40,12 +40,23 @@ def load_backbone(
         backbone = Backbone(what, _describe_module(what))
     elif isinstance(what, Backbone):
         backbone = what
-    elif ((folder := shipped_folder(what) or Path(what)) / SPEC_FILE).exists():
+    elif folder := saved_folder(what, pretrained):
         backbone = _from_folder(folder.resolve(), size)
     else:
         backbone = _from_name(str(what), size, pretrained)
     spec = _fed_with(backbone.spec, size=size, mean=mean, std=std)
     return backbone if spec == backbone.spec else replace(backbone, spec=spec)
+
+
+def saved_folder(what: str | Path, pretrained: bool) -> Path | None:
+    """The run or shipped encoder that `what` names, if any.
+
+    A run in a folder called `conv4` does not stand in for a new Conv-4. `./conv4` names it.
+    """
+    if what in ARCHITECTURES and not pretrained:
+        return None
+    folder = shipped_folder(what) or Path(what)
+    return folder if (folder / SPEC_FILE).exists() else None
 
 
 def _from_name(what: str, size: int | None, pretrained: bool) -> Backbone:

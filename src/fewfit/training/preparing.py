@@ -9,9 +9,7 @@ import numpy as np
 from torch import nn
 
 from fewfit.backbones.backbone import Backbone
-from fewfit.backbones.loading import load_backbone
-from fewfit.backbones.shipped import shipped_folder
-from fewfit.backbones.spec import SPEC_FILE
+from fewfit.backbones.loading import load_backbone, saved_folder
 from fewfit.datasets.benchmarks import Split, default_preprocessing, load_split
 from fewfit.errors import InputError
 from fewfit.training.holdout import last_of_each_class
@@ -35,7 +33,7 @@ def starting_backbone(
     It takes the benchmark's test-time preprocessing, unless it brings its own.
     """
     what = settings.backbone if encoder is None else encoder
-    if isinstance(what, str) and ((shipped_folder(what) or Path(what)) / SPEC_FILE).is_file():
+    if isinstance(what, str) and saved_folder(what, settings.pretrained):
         settings = load_recipe(settings, {"pretrained": True})
     preprocessing = default_preprocessing(settings.benchmark, training=False)
     own = settings.pretrained or isinstance(encoder, Backbone)
