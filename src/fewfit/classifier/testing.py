@@ -22,6 +22,7 @@ from fewfit.runtime.seen import Seen
 # Plain sets have images that only seem related. They are worth a word if they raise the accuracy
 # by so much, or if they leave so small a share of others to tell by.
 _GAIN, _FEW_OTHERS = 0.02, 1 / 3
+_BY_CHANCE = 2  # so few say nothing, though they move a small test's figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,9 @@ class Answers:
         related, guesses = self.related[rows], self.probabilities[rows].argmax(axis=1)
         right = np.array(self.classes)[guesses] == np.array(self.images.labels)[rows]
         others = right[~related]
-        if len(others) > _FEW_OTHERS * len(rows) and right.mean() - others.mean() < _GAIN:
+        if related.sum() <= _BY_CHANCE or (
+            len(others) > _FEW_OTHERS * len(rows) and right.mean() - others.mean() < _GAIN
+        ):
             return []
         rest = f" Of the other {len(others)}, it gets {others.sum()} right." if len(others) else ""
         return [
