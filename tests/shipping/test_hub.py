@@ -116,6 +116,20 @@ def test_the_card_states_the_fit_and_names_stay_text(hub, tiny_encoder, make_pho
     assert f"| {tiny_encoder.record.spec.licence} |" in card.replace("\\", "")
 
 
+def test_the_card_tells_a_models_guesses_from_labels(hub, tiny_model, photos, cli, tmp_path):
+    tiny_model.save(tmp_path / "model")
+    cli("predict", tmp_path / "model", photos, "-o", tmp_path / "labels.csv")
+    fewfit.push(fewfit.teach(tiny_model, tmp_path / "labels.csv"), NAME)
+    assert b"15 labelled and 6 model-labelled images" in hub.repositories[NAME].files["README.md"]
+
+
+def test_a_download_draws_no_bar_away_from_a_terminal(tiny_model, capsys):
+    fewfit.push(tiny_model, NAME)
+    capsys.readouterr()
+    fewfit.load(ON_HUB)
+    assert "\r" not in capsys.readouterr().err
+
+
 def test_every_command_takes_its_name(tiny_model, photos, cli, tmp_path):
     fewfit.push(tiny_model, NAME)
     assert cli("predict", ON_HUB, photos, "-o", tmp_path / "labels.csv").status == 0

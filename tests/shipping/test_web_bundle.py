@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import fewfit
+from fewfit.shipping.halves import store_as_halves
 
 
 @pytest.fixture
@@ -28,6 +29,29 @@ def test_it_states_its_rules_and_keeps_each_networks_precision(
     assert about["estimate"]["accuracy"] == model.estimate.accuracy
     assert about["opset"] == {"ai.onnx": 20, "com.microsoft": 1}
     assert int(about["checksum"], 16) == zlib.crc32((tmp_path / "web/model.onnx").read_bytes())
+
+
+def test_weights_are_halved_only_where_nothing_is_lost():
+    exact = np.random.default_rng(0).normal(size=2048).astype(np.float16).astype(np.float32)
+    weights = {"exact": exact, "fine": exact + np.float32(1e-6), "large": exact * 1e6}
+    constants = [onnx.numpy_helper.from_array(each, name) for name, each in weights.items()]
+    inner = onnx.helper.make_graph([], "inner", [], [], constants)
+    branch = onnx.helper.make_node("If", [], [], then_branch=inner)
+    store_as_halves(graph := onnx.helper.make_graph([branch], "outer", [], [], constants))
+    for each in (graph, graph.node[-1].attribute[0].g):
+        kinds = [onnx.numpy_helper.to_array(tensor).dtype for tensor in each.initializer]
+        assert kinds == [np.float16, np.float32, np.float32]
+        assert each.node[0].output == ["exact"]
+
+
+def test_it_is_smaller_than_a_float_export_and_answers_the_same(tiny_model, bundle, photo):
+    fewfit.export(tiny_model, plain := bundle.with_name("plain.onnx"))
+    ours, plains = (fewfit.load(each) for each in (bundle / "model.onnx", plain))
+    stored = onnx.load(bundle / "model.onnx").graph.initializer
+    assert any(each.data_type == onnx.TensorProto.FLOAT16 for each in stored)
+    np.testing.assert_allclose(
+        ours.predict_proba([photo()]), plains.predict_proba([photo()]), atol=1e-6
+    )
 
 
 def test_it_does_not_know_its_training_images(tiny_model, bundle):

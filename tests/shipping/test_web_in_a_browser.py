@@ -209,6 +209,7 @@ def test_the_page_labels_photos_and_names_stay_text(
     expect(page.locator("#classes li")).to_have_text([MARKUP, "blue"])
     expect(page.locator("#state")).to_have_text("Labelled 3.")
     assert not page.locator(".help:visible").count()
+    expect(page.locator(".card img:visible")).to_have_count(2)  # and no broken icon
     page.evaluate(DROP, base64.b64encode((photos / "blue/0-1.png").read_bytes()).decode())
     expect(page.locator(".card").first).to_contain_text("blue")
     expect(page.locator(".name").first).to_have_text("<i>dropped")

@@ -3,6 +3,7 @@
 import re
 
 from fewfit.classifier.classifier import Classifier
+from fewfit.classifier.training_set import TrainingSet
 from fewfit.features.patches import bank_size, reads_patches
 from fewfit.runtime.predictor import UNSURE_BELOW
 from fewfit.shipping.hub import PREFIX
@@ -58,10 +59,15 @@ No photos. {contents}
 """
 
 
-def model_card(model: Classifier, repository: str, images: int) -> str:
-    """`images` is how many labelled ones it learnt from, or 0 if that is not known."""
-    counts = {"labelled": images, "unlabelled": model.settings.get("unlabelled")}
-    source = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count and images)
+def model_card(model: Classifier, repository: str, images: TrainingSet) -> str:
+    """`images` are those that it learnt from. A copy that was shared before has none to count."""
+    guessed = int(images.guessed.sum())
+    counts = {
+        "labelled": len(images) - guessed,
+        "model-labelled": guessed,
+        "unlabelled": len(images) and model.settings.get("unlabelled"),
+    }
+    source = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
     records = [encoder.record for encoder in model.encoders]
     return _TEMPLATE.format(
         title=_text(repository.partition("/")[2]),

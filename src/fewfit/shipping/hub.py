@@ -53,7 +53,9 @@ def download(name: str | os.PathLike[str]) -> Path:
         if files is not None and not _holds_a_model(files):
             raise _no_model(repository)
         options = {"allow_patterns": _MODEL_FILES, "local_files_only": files is None}
-        snapshot = Path(api.snapshot_download(repository, revision=revision, **options))
+        snapshot = Path(
+            api.snapshot_download(repository, revision=revision, tqdm_class=_bar(), **options)
+        )
     # The hub's cache is made of links that lead out of a folder, which a model may not have.
     folder = store_folder() / "models" / repository.replace("/", "--") / snapshot.name
     if not folder.exists():
@@ -101,6 +103,17 @@ def _api() -> Any:
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
     return HfApi()
+
+
+def _bar() -> type:
+    """As fewfit's own bars: only on a terminal, and gone when it is done."""
+    from huggingface_hub.utils import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *given: Any, **options: Any) -> None:
+            super().__init__(*given, **options | {"disable": None, "leave": False})
+
+    return Bar
 
 
 def _files_now(api: Any, repository: str, revision: str | None) -> set[str] | None:

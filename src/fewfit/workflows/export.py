@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from google.protobuf.message import EncodeError
 
 from fewfit.classifier.classifier import Classifier
@@ -23,6 +22,7 @@ from fewfit.runtime.checksum import checksum_entry
 from fewfit.runtime.exported import Exported
 from fewfit.runtime.predictor import Predictor
 from fewfit.shipping import bundle
+from fewfit.shipping.halves import store_as_halves
 from fewfit.workflows.saving import as_classifier
 
 _MOST_OWN_IMAGES = 200
@@ -84,7 +84,8 @@ def export(
     # Every visitor downloads it: so no network grows, and it does not know its training images.
     original, rounded = original.without_images(), [int8 or own for own in _runs_in_int8(original)]
     with replacing_folder(path) as folder:
-        done, exported = _write_checked(original, folder / bundle.MODEL_FILE, rounded, images)
+        file = folder / bundle.MODEL_FILE
+        done, exported = _write_checked(original, file, rounded, images, halves=True)
         bundle.write_bundle(original, exported, folder, earlier=path)
         return done
 
@@ -94,16 +95,24 @@ def _runs_in_int8(model: Classifier) -> list[bool]:
 
 
 def _write_checked(
-    original: Classifier, path: Path, int8: list[bool], images: list[Source]
+    original: Classifier,
+    path: Path,
+    int8: list[bool],
+    images: list[Source],
+    *,
+    halves: bool = False,
 ) -> tuple[Export, Exported]:
-    data = _serialised(build_model(original, int8=int8))
+    data = _serialised(original, int8, halves=halves)
     with path.open("wb") as file:
         file.writelines([data, checksum_entry(data)])
     exported = Exported(path)
     return _compare(original, exported, images, int8, path.stat().st_size / 1e6), exported
 
 
-def _serialised(model: onnx.ModelProto) -> bytes:
+def _serialised(original: Classifier, int8: list[bool], *, halves: bool) -> bytes:
+    model = build_model(original, int8=int8)
+    if halves:
+        store_as_halves(model.graph)
     try:
         return model.SerializeToString()
     except (EncodeError, ValueError) as error:

@@ -62,7 +62,7 @@ def push(
     # Written anew, so that nothing else in or beside the model's folder can go with it.
     with tempfile.TemporaryDirectory() as scratch:
         shared.save(folder := Path(scratch, "model"))
-        card = model_card(shared, repository, len(whole.training_set))
+        card = model_card(shared, repository, whole.training_set)
         (folder / hub.CARD_FILE).write_text(card, encoding="utf-8", errors="backslashreplace")
         url, commit, private = hub.upload(folder, repository, public=public)
     return Pushed(hub.PREFIX + repository, url, commit, private, teachable, shared.size_mb)

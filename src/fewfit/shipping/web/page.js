@@ -4,7 +4,8 @@ import { load, MissingRuntimeError } from "./fewfit.js";
 
 const MOST_CLASSES = 24;
 const byId = (id) => document.getElementById(id);
-const percent = (share) => `${Math.round(100 * share)}%`;
+// Only certainty is shown as 100%.
+const percent = (share) => `${Math.min(Math.round(100 * share), share < 1 ? 99 : 100)}%`;
 let [given, done] = [0, 0];
 
 byId("unserved").hidden = true;
@@ -74,7 +75,10 @@ function waitingCard(file) {
   const card = byId("card").content.firstElementChild.cloneNode(true);
   const picture = card.querySelector("img");
   picture.onload = () => URL.revokeObjectURL(picture.src);
-  picture.onerror = () => picture.removeAttribute("src");
+  picture.onerror = () => {
+    URL.revokeObjectURL(picture.src);
+    picture.style.visibility = "hidden"; // with or without an address, it would show a broken icon
+  };
   picture.src = URL.createObjectURL(file);
   card.querySelector(".name").textContent = file.name;
   return card;
