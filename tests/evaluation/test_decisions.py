@@ -45,6 +45,16 @@ def test_the_shift_alone_gives_the_false_alarms_that_were_counted(scored):
     assert found.decision.false_alarms == (shifted == 1).mean() > 0
 
 
+def test_a_glaring_example_does_not_lower_the_threshold(scored):
+    def decision(highest):
+        leads = np.array([*np.linspace(-3, 0, 100), -0.2, 0.5, 1, 1.5, highest])
+        found = scored([0] * 100 + [1] * 5, np.stack([0 * leads, leads], axis=1))
+        return found.with_decision("b", 0.9).decision
+
+    assert decision(12).shift == pytest.approx(decision(2).shift)
+    assert decision(12).false_alarms < 0.3
+
+
 def test_recall_that_costs_nothing_is_not_given_up(drawn):
     found = drawn(100, mean=20).with_decision("b", 0.5)
     assert found.class_results["b"].right == 100 and found.decision.false_alarms == 0

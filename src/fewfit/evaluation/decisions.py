@@ -14,6 +14,7 @@ from fewfit.evaluation.intervals import independent_count
 
 USUAL_RECALL = 0.9
 _RISK = 0.05  # that the true recall is under the promised one
+_BEYOND = 0.99  # a quantile of the other classes' scores
 _HAIR = 1e-3  # logits; an image right on the threshold is caught, also in float32
 
 
@@ -116,6 +117,8 @@ def _beyond_the_lowest(
     """
     from scipy.special import stdtrit
 
+    # How far a glaring example lies beyond the other classes says nothing about the faint ones.
+    scores = np.minimum(scores, max(np.quantile(others, _BEYOND), scores.min()))
     variance = scores.var() + others.var() / count
     bound = scores.mean() - stdtrit(count, recall) * math.sqrt(variance * (1 + 1 / count))
     # Catching that share of all images would catch that share of the class by chance alone.
