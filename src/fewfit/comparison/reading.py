@@ -83,11 +83,16 @@ def _read(name: str, given: dict[int, ImageSet], data: LabelledData, *, finetuni
         )
     if guessed.any():
         notes.append(
-            f"{name}: {guessed.sum()} labels are as `fewfit predict` gave them, and are never "
-            f"scored. {HOW_TO_CONFIRM}"
+            f"{name}: {guessed.sum()} labels are as `fewfit predict` gave them, and are left "
+            f"out: they would favour the network that gave them. {HOW_TO_CONFIRM}"
         )
-    kept = np.flatnonzero(~seen & ~(guessed & (parts != TRAIN)))
-    arrays = np.array(hashes), labels, groups, guessed, parts, parts
+    kept = np.flatnonzero(~seen & ~guessed)
+    if len(unchecked := np.setdiff1d(labels, labels[~guessed & (parts == TRAIN)])):
+        raise InputError(
+            f"In {name}, every label of {np.unique(images.labels)[unchecked[0]]} is as "
+            f"`fewfit predict` gave it, and networks cannot be compared on those. {HOW_TO_CONFIRM}"
+        )
+    arrays = np.array(hashes), labels, groups, parts, parts
     task = Task(name, images, *arrays, scale, finetuning, skipped, tuple(notes))
     return task.subset(kept[once_each(pictures[kept], labels[kept])])
 

@@ -30,7 +30,6 @@ class Task:
     hashes: np.ndarray = field(repr=False)
     labels: np.ndarray = field(repr=False)
     groups: np.ndarray = field(repr=False)
-    guessed: np.ndarray = field(repr=False)  # a model gave the label, so it is never scored
     parts: np.ndarray = field(repr=False)  # as the data has them
     folds: np.ndarray = field(repr=False)
     scale: Scale
@@ -73,7 +72,7 @@ class Task:
         return encoded
 
     def subset(self, rows: np.ndarray) -> "Task":
-        names = "hashes", "labels", "groups", "guessed", "parts", "folds"
+        names = "hashes", "labels", "groups", "parts", "folds"
         arrays = {name: getattr(self, name)[rows] for name in names}
         return replace(self, images=self.images.subset(rows), **arrays)
 
@@ -81,9 +80,8 @@ class Task:
         return Weighing(self.labels[rows], self.groups[rows], is_uneven(self.labels[rows]))
 
     def sample(self, per_class: int, seed: int) -> "Task":
-        """So many unrelated pictures of each class, in new folds. Guesses come last."""
+        """So many unrelated pictures of each class, in new folds."""
         rows = np.random.default_rng(seed).permutation(distinct(self.labels, self.groups))
-        rows = rows[np.argsort(self.guessed[rows], kind="stable")]
         by_class = [rows[self.labels[rows] == label][:per_class] for label in range(self.classes)]
         return self.subset(np.concatenate(by_class)).split(seed)
 
@@ -102,23 +100,23 @@ class Task:
         )
 
     def _folds(self, seed: int) -> np.ndarray:
-        folds = assign_folds(self.labels, self.groups, seed=seed, kept=self.guessed)
+        folds = assign_folds(self.labels, self.groups, seed=seed)
         if (folds == NEVER).all():
             raise InputError(
                 f"{self.name} has no image to hold out, so networks cannot be compared on it. "
-                "That takes two different images of a class, with labels that no model gave."
+                "That takes two different images of a class."
             )
         return folds
 
     def _three_parts(self, seed: int) -> np.ndarray:
         """A part that the data lacks is a fifth of the training images."""
-        folds, free = self.parts.copy(), ~np.isin(self.groups, self.groups[self.guessed])
+        folds = self.parts.copy()
         for fold in (TEST, VALIDATION):
-            if fold not in folds and len(rows := np.flatnonzero((folds == TRAIN) & free)):
+            if fold not in folds and len(rows := np.flatnonzero(folds == TRAIN)):
                 folds[rows[hold_out(self.labels[rows], self.groups[rows], _ONE_IN, seed)]] = fold
             if fold not in folds:
                 raise InputError(
                     f"{self.name} has too few images to train, validate and test on. "
-                    "That takes three different images of a class, with labels that no model gave."
+                    "That takes three different images of a class."
                 )
         return folds
