@@ -39,6 +39,12 @@ def test_json_has_a_result_for_each_head_and_shot_and_their_paired_differences(c
     assert found["differences"][0]["difference"] == pytest.approx(difference)
 
 
+def test_the_note_says_which_classes_were_scored(cli, runs, data):
+    assert (
+        "A folder, 3 test classes; 30 episodes" in cli("episodes", runs / "amet", data, *SMALL).out
+    )
+
+
 def test_encoders_meet_the_same_episodes(cli, runs, data):
     found = cli("episodes", runs / "amet", data, *SMALL, "--against", runs / "amet", "--json").json
     (paired,) = found["differences"]

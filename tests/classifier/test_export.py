@@ -13,6 +13,7 @@ import torch
 import fewfit
 from fewfit.classifier import onnx_file
 from fewfit.images.decode import decode
+from fewfit.workflows import export as workflow
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +71,13 @@ def test_a_check_on_no_readable_image_is_refused(tiny_model, photos, tmp_path, c
         assert "no readable image" in cli(*command, "--check", tmp_path / place).err
     assert not (tmp_path / "model.onnx").exists()
     assert cli(*command, "--check", photos).json["images"] == cli(*command).json["images"] + 9
+
+
+def test_the_command_says_how_many_labels_changed(cli, monkeypatch):
+    for same, ending in {1.0: "on average.", 0.975: "It gives 5 of them another label."}.items():
+        done = workflow.Export(9.0, 200, same, 0.01, 0.1)
+        monkeypatch.setattr(workflow, "export", lambda *_, done=done, **__: done)
+        assert cli("export", "model", "-o", "model.onnx").out.strip().endswith(ending)
 
 
 def test_someone_elses_file_is_neither_replaced_nor_run(tiny_model, photos, tmp_path, cli):

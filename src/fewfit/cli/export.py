@@ -39,6 +39,8 @@ def export(
         f"Wrote {output} ({done.size_mb:.1f} MB). On {done.images} images its probabilities "
         f"differ from the model's by {done.mean_difference:.4f} on average."
     )
+    if changed := round((1 - done.same_label) * done.images):
+        text += f" It gives {changed} of them another label."
     if web:
         text += (
             "\nTo try it, run this in that folder, and open http://127.0.0.1:8000\n"

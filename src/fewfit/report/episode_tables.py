@@ -81,8 +81,10 @@ def shape_name(result: Result) -> str:
 
 def notes(scores: EpisodeResults) -> list[str]:
     balance = f" on average, Dirichlet({scores.dirichlet:g})" if scores.dirichlet else ""
+    data = "A folder" if scores.benchmark == "folder" else scores.benchmark
+    which = f"all {scores.classes}" if scores.split == "all" else f"{scores.classes} {scores.split}"
     protocol = (
-        f"{scores.benchmark}, {scores.split} split, {scores.classes} classes; {scores.episodes} "
+        f"{data}, {which} classes; {scores.episodes} "
         f"episodes; queries a class: {scores.query}{balance}; seed {scores.seed}. "
         "± is a 95% interval over episodes, paired for differences."
     )
