@@ -3,6 +3,9 @@
 import importlib
 import os
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import IO, Any
 
 from PIL import Image, ImageFile, PngImagePlugin
@@ -53,6 +56,7 @@ _SUFFIXES = frozenset(
     )
 )
 _DNG_VERSION, _SUBFILE_TYPE, _SUB_IFDS = 50706, 254, 330  # TIFF tags
+_LIMIT_LOCK = threading.Lock()
 
 
 def has_image_suffix(name: str) -> bool:
@@ -80,11 +84,27 @@ def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
     if name not in _READABLE:
         raise _unsupported(name)
     module, _, reader = _READABLE[name][1].rpartition(".")
-    image = getattr(importlib.import_module(module), reader)(file)
+    read = getattr(importlib.import_module(module), reader)
+    with _no_limit_of_pillows() if name in ("JPEG", "TIFF") else nullcontext():
+        image = read(file)
     check_pixels(*image.size)
     if name == "TIFF":
         _prepare_tiff(image)
     return image
+
+
+@contextmanager
+def _no_limit_of_pillows() -> Iterator[None]:
+    """It would refuse the header of a phone's 200 megapixels, and can only be set for the process.
+
+    These headers allocate no pixels, and fewfit's own limit follows.
+    """
+    with _LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _prepare_tiff(image: Any) -> None:
@@ -92,7 +112,9 @@ def _prepare_tiff(image: Any) -> None:
     # Most RAW files are TIFFs whose first frame is a small preview.
     if _DNG_VERSION in tags or (tags.get(_SUBFILE_TYPE) == 1 and _SUB_IFDS in tags):
         raise _unsupported("camera RAW")
-    if image.width * image.height > (Image.MAX_IMAGE_PIXELS or float("inf")):
+    with _LIMIT_LOCK:
+        limit = Image.MAX_IMAGE_PIXELS or float("inf")
+    if image.width * image.height > limit:
         # The plugin applies Pillow's limit when it allocates; tags 256 and 257 are the stored size.
         image.im = Image.new(image.mode, (tags[256], tags[257]), None).im
 

@@ -7,9 +7,9 @@ import zlib
 from typing import IO
 
 import numpy as np
-from PIL.JpegImagePlugin import JpegImageFile
 
 from fewfit.errors import UnreadableImageError
+from fewfit.images.formats import open_header
 
 CUT_SHORT = "damaged or unsupported: image file is truncated"
 
@@ -64,4 +64,4 @@ def _end_of_picture(data: bytes) -> int:
 
 
 def _pixels(data: bytes) -> int:
-    return zlib.crc32(JpegImageFile(io.BytesIO(data)).tobytes())
+    return zlib.crc32(open_header(io.BytesIO(data)).tobytes())
