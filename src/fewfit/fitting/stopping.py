@@ -6,16 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from fewfit.classifier.stages import Answer, Stage, combined
-from fewfit.evaluation.calibration import fit_logit_scale
+from fewfit.evaluation.calibration import USUAL_LOGIT_SCALE, fit_logit_scale
 from fewfit.fitting.cross_validation import HeldOut
 
 # With labels alone: the odds against its answer at which the first stage stops, and later ones.
 # On the development tasks, whole and with 2 to 5 of their classes, these cost 0.2 points.
 _FIRST_DOUBT, _LATER_DOUBT = 0.01, 0.3
-# With unlabelled images: the accuracy that it may give up, by the later stages' account.
-_FIRST_LOSS, _LATER_LOSS = 0.008, 0.004
+# With unlabelled images: the accuracy that it may give up, by the later stages' account. They
+# share its blind spots: on two development tasks this cost 0.9 points, and 0.004 cost 1.3.
+_LOSS = 0.001
 # More images widen a head's margins by more than they raise its accuracy. The usual scale at one
-# shot, and its power of the shots: the likeliest on the same draws, of 1 to 10 a class.
+# shot, and its power of the shots: the likeliest on the same draws, of 1 to 10 a class. It is
+# capped at the typical scale, since nothing corrects it at one shot, where hard tasks want less.
 _ONE_SHOT_SCALE, _SHOTS_POWER = 18.0, -0.2
 # So do its own guesses. The usual scale tends to this, halfway at so many images. Fitted on two
 # development tasks.
@@ -27,7 +29,8 @@ _FEWEST_COMPARED = 200  # fewer images cannot show so small a loss
 def usual_scale(shots: float, self_labelled: int) -> float:
     """The logit scale to expect before any held-out image has had its say."""
     share = self_labelled / (self_labelled + _HALFWAY)
-    return (_ONE_SHOT_SCALE * shots**_SHOTS_POWER) ** (1 - share) * _SELF_TRAINED_SCALE**share
+    by_shots = min(USUAL_LOGIT_SCALE, _ONE_SHOT_SCALE * shots**_SHOTS_POWER)
+    return by_shots ** (1 - share) * _SELF_TRAINED_SCALE**share
 
 
 def calibrated(
@@ -58,10 +61,9 @@ def _by_agreement(stages: list[Stage], at: int, unlabelled: HeldOut, has_labels:
         scale = fit_logit_scale(scores, later.argmax(axis=1), np.ones(len(later)))
         stage = replace(stage, logit_scale=scale)
     losses = later.max(axis=1) - later[np.arange(len(later)), scores.argmax(axis=1)]
-    allowed = _LATER_LOSS if at else _FIRST_LOSS
     tried = [replace(stage, doubt=float(doubt)) for doubt in _DOUBTS]
     stops = np.array([each.judge(scores, unlabelled.unfamiliarity[at]).say == 1 for each in tried])
-    return tried[max(0, int((stops @ losses / len(losses) <= allowed).sum()) - 1)]
+    return tried[max(0, int((stops @ losses / len(losses) <= _LOSS).sum()) - 1)]
 
 
 def shares_reached(answers: Sequence[Answer]) -> list[float]:
