@@ -9,6 +9,7 @@ from PIL import Image
 
 import fewfit
 from fewfit.fitting import efforts
+from fewfit.runtime.session import Graph
 
 
 def test_fit_reports_an_estimate_and_leaves_the_photos_alone(cli, photos):
@@ -27,10 +28,9 @@ def test_a_second_fit_embeds_only_the_added_image(
     one_network = ("--effort", "fast", "--device", "cpu")
     cli("fit", photos, "-o", "model", *one_network)
     make_photos(photos, 1, seed=5, colours={"red": (200, 50, 40)})
-    graph, runs = tiny_encoder.engine("cpu").graph, []
-    run = graph.run
+    run, runs = Graph.run, []
     monkeypatch.setattr(
-        graph, "run", lambda *given, **named: runs.append(1) or run(*given, **named)
+        Graph, "run", lambda *given, **named: runs.append(1) or run(*given, **named)
     )
     # Timing the network runs it too, on noise.
     monkeypatch.setattr("fewfit.cli.wording.images_a_second", lambda model: 1.0)
