@@ -24,7 +24,8 @@ class Space:
     def fit(cls, taps: Sequence[Tap], features: np.ndarray, weights: np.ndarray) -> "Space":
         rows, shares = features.astype(np.float32), (weights / weights.sum()).astype(np.float32)
         centre = shares @ rows
-        variance = shares @ np.square(rows - centre)
+        rows -= centre
+        variance = shares @ np.square(rows, out=rows)
         for part in slices(taps):
             variance[part] += _SOFTNESS * variance[part].mean()
         return cls(tuple(taps), centre, 1 / np.sqrt(variance + np.float32(EPSILON)))

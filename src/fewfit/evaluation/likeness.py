@@ -80,7 +80,11 @@ def find_groups(
         return groups
     rows = once_each(pictures, labels)
     joined = np.full(len(groups), None)
-    joined[rows] = with_relatives(groups[rows], labels[rows], taps, features[rows])
+    # Only the networks' own outputs are read, and a copy of all the features may be gigabytes.
+    outputs = [tap for tap in taps if tap.layer is None]
+    columns = np.repeat([tap.layer is None for tap in taps], [tap.width for tap in taps])
+    read = features[np.ix_(rows, np.flatnonzero(columns))]
+    joined[rows] = with_relatives(groups[rows], labels[rows], outputs, read)
     return linked_groups(len(groups), [groups.tolist(), joined.tolist()])
 
 
