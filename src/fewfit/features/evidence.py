@@ -53,7 +53,7 @@ class GraphMapper:
         if GRAPH_FILE not in encoder.files:
             return None
         model = onnx.load_from_string(encoder.files[GRAPH_FILE])
-        size = encoder.record.spec.preprocessing.size
+        size = encoder.size
         pixels = np.random.default_rng(0).integers(0, 256, (size, size, 3), np.uint8)
         try:
             dissection = dissect(model, encoder.record.taps)

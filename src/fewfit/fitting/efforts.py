@@ -123,7 +123,7 @@ def named_networks(
 ) -> list[Encoder]:
     """The user's own choice. All take the size of the first, so that an image is decoded once."""
     encoders = [prepare_encoder(backbones[0], size=size, precision=precision)]
-    size = encoders[0].record.spec.preprocessing.size
+    size = encoders[0].size
     encoders += [prepare_encoder(what, size=size, precision=precision) for what in backbones[1:]]
     encoders = [each for each in encoders if not patches.reads_patches(each)]  # its bank is spent
     if fault := _past_limits(encoders, 0, limits, device):

@@ -54,5 +54,5 @@ def _seconds(call: Callable[[], object]) -> float:
 
 
 def _noise(encoder: Encoder) -> np.ndarray:
-    size = encoder.record.spec.preprocessing.size
+    size = encoder.size
     return np.random.default_rng(0).integers(0, 256, (1, size, size, 3), np.uint8)
