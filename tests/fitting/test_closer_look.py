@@ -134,10 +134,21 @@ def test_the_map_points_at_the_spot(model):
 
 def test_teaching_keeps_the_bank_and_the_novelty_of_images_that_are_given_again(model):
     copy = np.asarray(Image.fromarray(GOOD[1]).transpose(Image.Transpose.FLIP_LEFT_RIGHT))
-    taught = fewfit.teach(model, [GOOD[0], copy, NEW[0]], ["good"] * 3, device="cpu")
+    taught = fewfit.teach(model, [GOOD[0], copy, NEW[1]], ["good"] * 3, device="cpu")
+    assert taught.training_set.groups[-1] not in taught.training_set.groups[:-1]
     before, after = model.training_set.features[:, -1], taught.training_set.features[:, -1]
-    np.testing.assert_allclose(after[-3:], [*before[:2], *novelty(model, NEW[:1])], rtol=1e-3)
+    np.testing.assert_allclose(after[-3:], [*before[:2], *novelty(model, NEW[1:2])], rtol=1e-3)
     assert ranks_all_right(taught)
+
+
+def test_a_later_relative_of_a_banked_image_is_as_novel_as_that_was_when_held_out(best):
+    model = best(groups=range(len(GOOD + BAD)))
+    retaken = [np.roll(each, (16, 48), (0, 1)) for each in GOOD[:6]]
+    taught = fewfit.teach(model, retaken, ["good"] * 6, groups=range(6), device="cpu")
+    held_out, images = model.training_set.features[:6, -1], taught.training_set
+    assert len(set(images.pictures)) == len(images)
+    assert novelty(model, retaken).mean() < held_out.mean()
+    assert (images.features[-6:, -1] >= held_out).all()
 
 
 def test_it_learns_from_unlabelled_images_too(best):

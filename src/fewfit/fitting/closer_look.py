@@ -100,6 +100,23 @@ def as_first_seen(earlier: Classifier, new: EncodedSet) -> EncodedSet:
     return replace(new, features=features)
 
 
+def as_their_relatives(earlier: Classifier, images: TrainingSet) -> TrainingSet:
+    """A new image of the usual class may have relatives in the bank, which make it look too usual.
+
+    Each is taken to be at least as novel as one of them was when its group was held out.
+    """
+    if not patches.reads_patches(earlier.encoders[-1]):
+        return images
+    features, is_new = images.features.copy(), ~np.isin(images.hashes, earlier.training_set.hashes)
+    is_new &= ~np.isin(images.pictures, images.pictures[~is_new])  # copies are as first seen
+    is_usual = images.labels == np.bincount(images.labels[~is_new], minlength=1).argmax()
+    for group in np.intersect1d(images.groups[is_new], images.groups[is_usual & ~is_new]):
+        own = is_usual & (images.groups == group)
+        held_out = np.resize(features[own & ~is_new, -1], (own & is_new).sum())
+        features[own & is_new, -1] = np.maximum(features[own & is_new, -1], held_out)
+    return replace(images, features=features)
+
+
 def _across_folds(rows: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """One of each fold comes first, so that no fold's bank is empty beside one huge group."""
     firsts = np.unique(folds[rows], return_index=True)[1]

@@ -12,7 +12,7 @@ from fewfit.evaluation.guesses import Guesses
 from fewfit.features.encoder import Encoder
 from fewfit.features.text import reads_texts
 from fewfit.fitting.captions import embed_captions
-from fewfit.fitting.closer_look import CloserLook, as_first_seen
+from fewfit.fitting.closer_look import CloserLook, as_first_seen, as_their_relatives
 from fewfit.fitting.embedding import check_none_lost, encode_set
 from fewfit.fitting.gathering import Gathered, gather
 from fewfit.fitting.lesson import Lesson, weighted_taps
@@ -61,6 +61,7 @@ def learn(
     names, labelled, sources = gather(
         all_taps, encoded, guesses or {}, integer_labels, earlier, views
     )
+    labelled = as_their_relatives(earlier, labelled) if earlier else labelled
     settings = _of_classes(settings, names)
     texts, captions = None, dict[str, np.ndarray]()
     if any(map(reads_texts, networks)):
