@@ -56,6 +56,13 @@ def test_teaching_without_the_first_photos_equals_fitting_on_all(
     assert fewfit.load(model).predict(more) == whole.predict(more) == ["yellow"] * 4
 
 
+def test_the_command_keeps_the_models_seed(tiny_encoder, make_photos, tmp_path, cli):
+    model, more = tmp_path / "model", make_photos(tmp_path / "more", 1, seed=1)
+    fewfit.fit(make_photos(tmp_path / "first"), backbone=tiny_encoder, seed=7, output=model)
+    cli("teach", model, more)
+    assert fewfit.load(model).settings["seed"] == 7
+
+
 def test_a_known_image_takes_its_new_label(tiny_model):
     photo = tiny_model.record.sources[0]
     taught = fewfit.teach(tiny_model, [photo], ["navy"])

@@ -7,7 +7,7 @@ import typer
 
 from fewfit.cli.learning import Describe, Positive, Recall, Unlabelled, descriptions
 from fewfit.cli.reading import Encoding, GroupColumn, LabelColumn, PathColumn
-from fewfit.cli.shared import Device, Json, Seed
+from fewfit.cli.shared import Device, Json
 
 
 def register(app: typer.Typer) -> None:
@@ -30,7 +30,9 @@ def teach(
     path_column: PathColumn = None,
     group_column: GroupColumn = None,
     encoding: Encoding = None,
-    seed: Seed = 0,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**32 - 1, help="By default, the model's own seed.")
+    ] = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
