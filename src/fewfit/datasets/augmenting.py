@@ -18,11 +18,13 @@ _LONGEST_NAME = 50
 
 def copies(picture: Image.Image, random: np.random.Generator) -> Iterator[tuple[str, Image.Image]]:
     """Twelve tagged copies: each angle, with whole numbers from 0 to 255 p added to each value."""
-    for angle in ANGLES:
-        turned = np.asarray(picture.rotate(angle, Image.Resampling.BILINEAR))
+    views = [picture.rotate(angle, Image.Resampling.BILINEAR) for angle in ANGLES[:2]]
+    views += [each.transpose(Image.Transpose.ROTATE_180) for each in views]
+    for angle, turned in zip(ANGLES, map(np.asarray, views), strict=True):
         for percent in NOISE_PERCENTS:
-            noise = random.integers(0, 255 * percent // 100, turned.shape, np.uint8, endpoint=True)
-            noisy = turned + np.minimum(noise, 255 - turned)
+            # NumPy draws 16 bits twice as fast as 8, of which it must reject many.
+            noise = random.integers(0, 255 * percent // 100, turned.shape, np.uint16, endpoint=True)
+            noisy = turned + np.minimum(noise.astype(np.uint8), 255 - turned)
             yield f"r{angle:03}-n{percent}", Image.fromarray(noisy)
 
 
