@@ -3,6 +3,7 @@
 python benchmarks/plain.py JOB DATA OUTPUT BACKBONE...
 """
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -28,6 +29,23 @@ def predict(data: Path, output: Path, backbone: str) -> None:
     rows, labels = features(data, backbone)
     head = np.random.default_rng(0).normal(size=(rows.shape[1], len(set(labels))))
     np.savetxt(output, (rows @ head).argmax(1))
+
+
+def sort(data: Path, output: Path, backbone: str) -> None:
+    import recipe
+
+    predict(data, table := output.with_suffix(".txt"), backbone)
+    for path, label in zip(recipe.photos(data), np.loadtxt(table, ndmin=1), strict=True):
+        (folder := output / f"{label:.0f}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder)
+
+
+def push(model: Path, output: Path, *_: str) -> None:
+    """A model's folder as it is, with no card."""
+    from huggingface_hub import create_repo, upload_folder
+
+    name = create_repo(f"owner/{output.parent.name}", private=True).repo_id
+    upload_folder(repo_id=name, folder_path=model)
 
 
 def compare(data: Path, _: Path, *backbones: str) -> None:
