@@ -45,7 +45,7 @@ SHORTLIST = (
 CONVNEXT = Entry("convnext_tiny.fb_in22k", "ConvNeXt-T", 27_820_128, _APACHE,
                  "convolutions trained on 21,841 classes", 1.31)
 SIGLIP = Entry("google/siglip2-base-patch16-224", "SigLIP 2 B/16", 92_884_224, _APACHE,
-               "transformer trained on images with their captions", 1.17)
+               "transformer trained on images with their captions", 1.1)
 LARGE = Entry("vit_large_patch14_dinov2.lvd142m", "DINOv2-L", 303_227_904, _APACHE,
               "self-supervised transformer", 1.05)
 # These run without torch: the package holds their skeletons.

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from fewfit.backbones.catalogue import SIGLIP
 from fewfit.backbones.packing import pack
 from fewfit.backbones.published import published_weights
 from fewfit.backbones.spec import SPEC_FILE, WEIGHTS_FILE, BackboneSpec
@@ -24,7 +25,8 @@ def assemble_shipped(name: str, file: Path | None, precision: str) -> Encoder:
     spec = BackboneSpec.model_validate_json(shipped_file(name).with_suffix(".json").read_bytes())
     if file:
         spec = spec.model_copy(update={"name": f"{name}={file.name}"})
-    as_int8 = int8.eligible(skeleton) if precision in ("auto", "int8") else []
+    layers = int8.eligible(skeleton, first_block=name == SIGLIP.name)
+    as_int8 = layers if precision in ("auto", "int8") else []
     weights = published_weights(name, skeleton.shapes, file)
     return replace(assemble(spec, skeleton, weights, precision, as_int8), source=file)
 

@@ -12,7 +12,7 @@ from fewfit.features.encoder import GRAPH_FILE, Encoder, Precision
 from fewfit.files import replacing_folder, store_folder
 from fewfit.progress import log
 
-_VERSION = 4  # of taps, rounding and tracing: a change makes stored encoders stale
+_VERSION = 5  # of taps, rounding and tracing: a change makes stored encoders stale
 
 
 def prepare_encoder(what: Any, *, size: int | None = None, precision: str = "auto") -> Encoder:

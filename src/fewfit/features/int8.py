@@ -30,17 +30,17 @@ class _Linear:
     bias: str
 
 
-def eligible(skeleton: Skeleton) -> list[str]:
+def eligible(skeleton: Skeleton, *, first_block: bool = False) -> list[str]:
     """The weights to keep as int8: none, unless they are most of the network.
 
-    The first block is left out. In DINOv2 it magnifies rounding on flat backgrounds a hundredfold.
+    The first block can be fragile: DINOv2's magnifies rounding on flat backgrounds a hundredfold.
     """
     shapes = skeleton.shapes
     names = {layer.weight for layer in _linear_layers(skeleton.model().graph)}
     names = {name for name in names if _BLOCK.search(name) and shapes[name][1] % len(ROTATION) == 0}
     if sum(math.prod(shapes[name]) for name in names) < 0.6 * skeleton.anatomy.parameters:
         return []
-    return sorted(name for name in names if "0" not in _BLOCK.findall(name))
+    return sorted(name for name in names if first_block or "0" not in _BLOCK.findall(name))
 
 
 def rewritten(skeleton: Skeleton, as_int8: Collection[str]) -> onnx.ModelProto:
