@@ -1,7 +1,7 @@
 """Labelled images through the networks, with the unreadable ones set aside."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,16 @@ class EncodedSet:
     names: tuple[str, ...]
     skipped: tuple[Skipped, ...]
     embedded: int  # how many were not in the cache
+
+    def subset(self, rows: np.ndarray) -> "EncodedSet":
+        return replace(
+            self,
+            images=self.images.subset(rows),
+            features=self.features[rows],
+            signatures=self.signatures[rows],
+            hashes=tuple(self.hashes[row] for row in rows),
+            names=tuple(self.names[row] for row in rows),
+        )
 
     def pixels(self, row: int, preprocessing: Preprocessing) -> np.ndarray:
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewfit.classifier.classifier import Classifier
-from fewfit.classifier.training_set import TrainingSet, no_views
+from fewfit.classifier.training_set import TrainingSet, UnlabelledSet, no_views
 from fewfit.errors import InputError
 from fewfit.evaluation.guesses import Guesses, is_guess
 from fewfit.evaluation.likeness import find_groups, find_pictures, linked_groups
@@ -59,16 +59,37 @@ def gather(
         known = earlier.record.sources if earlier.record else (None,) * len(before)
         sources = (*(known[row] for row in kept), *sources)
         old_groups = _unsigned_groups(before, images.hashes)
+    pictures = find_pictures(images.hashes, images.signatures)
+    own = {pictures[row]: texts[row] for row in np.flatnonzero(~images.guessed)}
+    texts = tuple(
+        own.get(picture, text) if guess else text  # a guess gives way to a copy's label
+        for picture, text, guess in zip(pictures, texts, images.guessed, strict=True)
+    )
     names = tuple(sorted(set(texts), key=int if integer_labels else str))
     _check_classes(names, earlier.names if earlier else ())
     position = {name: number for number, name in enumerate(names)}
     labels = np.array([position[text] for text in texts])
-    pictures = find_pictures(images.hashes, images.signatures)
     groups = find_groups(pictures, images.declared, images.names, labels, taps, images.features)
     groups = linked_groups(len(groups), [groups.tolist(), old_groups])
     return Gathered(
         names, replace(images, labels=labels, pictures=pictures, groups=groups), sources
     )
+
+
+def apart_from_guesses(
+    new: EncodedSet, guesses: Guesses, earlier: Classifier
+) -> tuple[EncodedSet, UnlabelledSet]:
+    """A model that learnt its own guesses as labels would only grow sure of its mistakes.
+
+    So those images count as unlabelled, unless their class has no other labels.
+    """
+    (labels, guessed), before = _labels(new, guesses, earlier), earlier.training_set
+    classes = {earlier.names[label] for label in before.labels[~before.guessed]}
+    classes |= {labels[row] for row in np.flatnonzero(~guessed)}
+    aside = guessed & np.isin(labels, list(classes)) & ~np.isin(new.hashes, before.hashes)
+    rest = new.subset(np.flatnonzero(aside))
+    others = UnlabelledSet(rest.features, rest.signatures, rest.hashes, (None,) * len(rest.hashes))
+    return new.subset(np.flatnonzero(~aside)), others
 
 
 def _labels(

@@ -8,13 +8,13 @@ import numpy as np
 
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.training_set import UnlabelledSet
-from fewfit.evaluation.guesses import Guesses
+from fewfit.evaluation.guesses import HOW_TO_CONFIRM, Guesses
 from fewfit.features.encoder import Encoder
 from fewfit.features.text import reads_texts
 from fewfit.fitting.captions import embed_captions
 from fewfit.fitting.closer_look import CloserLook, as_first_seen, as_their_relatives
 from fewfit.fitting.embedding import check_none_lost, encode_set
-from fewfit.fitting.gathering import Gathered, gather
+from fewfit.fitting.gathering import Gathered, apart_from_guesses, gather
 from fewfit.fitting.lesson import Lesson, weighted_taps
 from fewfit.fitting.unlabelled import UnlabelledImages, as_taught, taught_labels, trimmed
 from fewfit.fitting.validation import validate
@@ -54,7 +54,10 @@ def learn(
     encoded = encode_set(networks[: -1 if closer else None], preprocessing, images, where, ray)
     check_none_lost(images, encoded)
     encoded = closer.beside(encoded) if closer else encoded
-    encoded = as_first_seen(earlier, encoded) if earlier else encoded
+    unchecked = UnlabelledSet.empty(encoded.features.shape[1])
+    if earlier:
+        encoded = as_first_seen(earlier, encoded)
+        encoded, unchecked = apart_from_guesses(encoded, guesses or {}, earlier)
     taps = weighted_taps(networks, settings.get("weights"))
     all_taps = [tap for each in taps for tap in each]
     views = views_like(earlier, encoded, where) if earlier else None
@@ -86,7 +89,7 @@ def learn(
         )
 
     found, skipped, embedded = unlabelled.embed(networks, preprocessing, where, deadline, ray)
-    found += earlier.unlabelled if earlier else UnlabelledSet.empty(labelled.features.shape[1])
+    found = found + unchecked + earlier.unlabelled if earlier else found
     found, ties = unlabelled.usable(found, labelled, all_taps, preprocessing)
     # An early stage would rule the positive class out without the threshold that was set for it.
     whole = [len(encoders)]
@@ -96,6 +99,9 @@ def learn(
     stages, learnt = lesson.fit()
     gathered = Gathered(names, labelled, sources)
     stages, reached, decision, record = validate(lesson, stages, gathered, settings)
+    if len(unchecked):
+        note = f"{len(unchecked)} labels are as `fewfit predict` gave them, and count as none."
+        record = replace(record, notes=(f"{note} {HOW_TO_CONFIRM}", *record.notes))
 
     validation = record.validation
     counts = {"views": labelled.views.shape[1], "unlabelled": len(found), "reached": reached}

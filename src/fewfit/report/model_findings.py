@@ -87,7 +87,7 @@ def closest_training_images(model: Classifier) -> Example:
     """For a fit's held-out images: the closest that is at hand, and not of the same group."""
     images, record = model.training_set, model.record
     assert record
-    at_hand = np.array([source is not None for source in record.sources])
+    at_hand = np.array([source is not None for source in record.sources]) & ~images.guessed
 
     def closest(i: int, label: int) -> Picture | None:
         own = record.rows[i]
