@@ -135,21 +135,44 @@ def test_only_rows_that_somebody_looked_at_are_scored(guesses):
     assert any("Left out 4 labels" in note for note in found.notes)
 
 
-def test_guesses_are_learnt_from_but_stay_out_of_every_later_estimate(guesses, make_photos):
-    taught = fewfit.teach("model", guesses({"status": "checked"}), output="model")
-    later = fewfit.teach("model", make_photos(Path("more"), 1, seed=2))
-    for model in (taught, later):
-        assert np.flatnonzero(model.training_set.guessed).tolist() == [16, 17, 18, 19, 20]
-        assert model.record.rows and not model.training_set.guessed[list(model.record.rows)].any()
+def test_a_model_is_taught_its_own_guesses_only_as_unlabelled_images(guesses):
+    for _ in range(2):
+        model = fewfit.teach("model", guesses({"status": "checked"}), output="model")
+        assert (len(model.training_set), len(model.unlabelled)) == (16, 5)
+        assert "5 labels are as `fewfit predict` gave them" in model.record.notes[0]
+    model = fewfit.teach("model", guesses({"status": "checked"}, {"status": "checked"}))
+    assert (len(model.training_set), len(model.unlabelled)) == (17, 4)
+
+
+def test_guesses_that_were_fitted_stay_out_of_every_later_estimate(guesses, make_photos):
+    fewfit.fit(guesses({"status": "checked"}), output="other", effort="fast")
+    model = fewfit.teach("other", make_photos(Path("more"), 3, seed=2))
+    assert np.flatnonzero(model.training_set.guessed).tolist() == [1, 2, 3, 4, 5]
+    assert model.record.rows and not model.training_set.guessed[list(model.record.rows)].any()
+
+
+def test_a_guess_gives_way_to_the_label_of_a_copy(guesses):
+    first, second = list(csv.DictReader(Path("all.csv").read_text().splitlines()))[:2]
+    Image.open(first["path"]).rotate(180).save(second["path"])
+    model = fewfit.fit(guesses({"label": "navy"}), effort="fast")
+    assert [model.names[label] for label in model.training_set.labels[:2]] == ["navy"] * 2
+
+
+def test_a_fit_keeps_aside_a_taught_model_whose_labels_it_lacks(guesses):
+    taught = fewfit.teach("model", guesses({"label": "navy"}), output="model")
+    for _ in range(2):
+        fewfit.fit("train", output="model", effort="fast")
+    assert [each.name for each in Path().glob("model.taught*")] == ["model.taught-1"]
+    assert fewfit.load("model.taught-1").names == taught.names != fewfit.load("model").names
 
 
 def test_no_fold_learns_from_a_models_guesses_but_the_model_does(guesses, monkeypatch):
     masks, fit_stages = [], Lesson.fit
-    table = guesses({"status": "checked"})
+    fewfit.fit(guesses({"status": "checked"}), output="other", effort="fast")
     monkeypatch.setattr(
         Lesson, "fit", lambda lesson, *among: masks.append(among) or fit_stages(lesson, *among)
     )
-    guessed = fewfit.teach("model", table).training_set.guessed
+    guessed = fewfit.teach("other", "train").training_set.guessed
     whole, *folds = masks
     assert whole == () and len(folds) > 1 and guessed.any()
     assert not any(learnt[guessed].any() for learnt, _ in folds)

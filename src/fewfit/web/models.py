@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
+from fewfit.classifier.checks import labels_of
 from fewfit.classifier.classifier import Classifier, FitRecord
 from fewfit.classifier.storage import RECORD_FILE
 from fewfit.errors import InputError
@@ -140,15 +139,6 @@ class Models:
         if new:  # settings are saved with a model, and pass to any that is taught from it
             model.settings = {**model.settings, "estimate_note": _HARD_NOTE}
         return model
-
-
-def labels_of(model: Classifier | None) -> dict[str, str]:
-    """The user's own, by content hash. A model may also have learnt from another's guesses."""
-    if not model:
-        return {}
-    images = model.training_set
-    rows = np.flatnonzero(~images.guessed)
-    return {images.hashes[row]: model.names[images.labels[row]] for row in rows}
 
 
 def _kept_labels(

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fewfit.classifier.checks import labels_of
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.storage import RECORD_FILE
 from fewfit.errors import InputError
@@ -16,7 +17,7 @@ from fewfit.sorting.networks import networks_for, networks_of
 from fewfit.web.corrections import Corrections
 from fewfit.web.folder import ServedFolder
 from fewfit.web.labels import UserLabels
-from fewfit.web.models import Models, labels_of, stamp_of
+from fewfit.web.models import Models, stamp_of
 from fewfit.web.serving import warm_up
 from fewfit.web.session import LabellingSession, SortedOutput
 from fewfit.workflows.classes import checked_name

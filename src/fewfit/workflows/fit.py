@@ -28,7 +28,7 @@ from fewfit.inputs.labelled import LabelledData
 from fewfit.inputs.options import ReadingOptions
 from fewfit.progress import log
 from fewfit.workflows.evaluate import check_overlap, images_to_test, own_tests, score_apart
-from fewfit.workflows.saving import checked_folder, save_with_report
+from fewfit.workflows.saving import checked_folder, keep_what_was_taught, save_with_report
 
 TUNINGS = ("auto", "none", "head", "lora", "full", "amet")
 
@@ -171,6 +171,8 @@ def fit(
             f"With its head and its images' features the model needs {model.size_mb:.1f} MB, "
             f"over --max-mb {max_mb:g}. Raise the limit, or name a smaller --backbone."
         )
+    if folder:
+        keep_what_was_taught(folder, model)
     return score_and_save(model, found, tests, folder)
 
 

@@ -1,10 +1,14 @@
 """A model on disk: its folder with the report beside it, an exported file, or the hub's copy."""
 
 import os
+import shutil
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewfit.errors import InputError
+from fewfit.progress import log
 from fewfit.runtime.predictor import Predictor
 from fewfit.shipping import hub
 
@@ -90,6 +94,21 @@ def checked_folder(output: str | os.PathLike[str] | None) -> Path | None:
         return None
     check_outputs(folder := Path(output).expanduser())
     return folder
+
+
+def keep_what_was_taught(folder: Path, model: "Classifier") -> None:
+    """Copy a model aside that `model` is to replace, if it may hold the only record of a label."""
+    from fewfit.classifier.checks import labels_of
+    from fewfit.classifier.classifier import load_classifier
+
+    with suppress(InputError):  # there is none, or it is damaged
+        earlier = load_classifier(folder, "cpu", whole=False)
+        taught = labels_of(earlier) if earlier.settings.get("taught") else {}
+        if taught.items() - labels_of(model).items():
+            place = folder.resolve()
+            names = (place.with_name(f"{place.name}.taught-{number}") for number in count(1))
+            kept = shutil.copytree(place, next(each for each in names if not each.exists()))
+            log.warning("The earlier model knew labels that this one lacks. It is now %s.", kept)
 
 
 def save_with_report(model: "Classifier", folder: Path) -> None:

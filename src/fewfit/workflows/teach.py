@@ -72,6 +72,7 @@ def teach(
         wishes = class_settings(classes, describe, positive, recall)
         wishes["descriptions"] = old.settings.get("descriptions", {}) | wishes["descriptions"]
         settings = old.settings | wishes | ({} if seed is None else {"seed": int(seed)})
+        settings |= {"taught": True} if len(images) else {}
         check_spellings(old.names + images.classes, "the model and the new images")
         integers = old.integer_labels and (
             found.integer_labels or are_integers(labels) or {*images.classes} <= {*old.names}
