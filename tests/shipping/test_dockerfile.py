@@ -27,6 +27,7 @@ def test_its_command_only_predicts_and_only_with_the_token(
     tiny_model.save(tmp_path / "model")
     token = cli(*arguments, tmp_path / "model", "--json").json["token"]
     assert token == given if given else len(token) >= 16
+    assert not given or given not in cli(*arguments, tmp_path / "model").out
     files = {"files": next(make_photos(tmp_path / "new", 1).glob("red/*")).read_bytes()}
     with TestClient(apps[0]) as client:
         assert client.post("/predict", files=files).status_code == 401

@@ -1,4 +1,6 @@
 import csv
+import re
+import shlex
 import shutil
 
 import pytest
@@ -121,3 +123,11 @@ def test_bad_places_are_named(naming, heap, tmp_path):
     ):
         with pytest.raises(fewfit.InputError, match=message):
             fewfit.sort(images, ["red", "blue"], output=output)
+
+
+def test_the_command_that_it_suggests_for_an_export_works(tiny_model, make_photos, tmp_path, cli):
+    fewfit.export(tiny_model, file := tmp_path / "model.onnx")
+    new, table = make_photos(tmp_path / "new", 2, seed=5), tmp_path / "sorted" / "labels.csv"
+    said = cli("sort", new, "--model", file, "-o", table.parent).out
+    table.write_text(re.sub(",(ok|unsure|unfamiliar),", ",checked,", table.read_text()))
+    assert not cli(*shlex.split(said.splitlines()[-1])[1:]).status

@@ -1,5 +1,6 @@
 """fewfit serve"""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -48,7 +49,8 @@ def serve(
     from fewfit.web.server import serve
 
     def announce(url: str, token: str | None) -> None:
-        page = f"{url}/?token={token}" if token else url
+        shown = "YOUR_FEWFIT_TOKEN" if os.environ.get("FEWFIT_TOKEN") else token  # logs are kept
+        page = f"{url}/?token={shown}" if token else url
         show(as_json, {"url": url, "token": token}, f"Open {page}\nStop with Ctrl-C.")
         sys.stdout.flush()
 
