@@ -61,10 +61,12 @@ def test_protonet_minimises_the_loss_of_algorithm_1():
     torch.testing.assert_close(meta_loss(EuclideanPrototype(), encoder, support, queries), expected)
 
 
-def network_loss(theta, images, labels):
-    """A tanh layer of 2 × 3 weights, then a linear one of 3 × 2 weights and 3 biases."""
+def network_loss(theta, images, labels, support):
+    """A tanh layer of 2 × 3 weights, centring on the support and a length of 2, then a linear layer
+    of 3 × 2 weights and 3 biases."""
     first, last, bias = theta.split([6, 6, 3])
-    return cross_entropy((images @ first.view(2, 3).T).tanh() @ last.view(3, 2).T + bias, labels)
+    features, known = ((rows @ first.view(2, 3).T).tanh() for rows in (images, support))
+    return cross_entropy(2 * normalize(features - known.mean(0)) @ last.view(3, 2).T + bias, labels)
 
 
 @pytest.mark.parametrize("kind", [MAML, FirstOrderMAML, ANIL])
@@ -78,16 +80,25 @@ def test_the_meta_gradient_is_the_query_gradient_through_each_inner_steps_jacobi
     curvature = torch.func.jacrev(slope)
     for _ in range(3):
         if kind is not FirstOrderMAML:
-            step = rate * adapted[:, None] * curvature(theta, support, LABELS)
+            step = rate * adapted[:, None] * curvature(theta, support, LABELS, support)
             jacobian = (identity - step) @ jacobian
-        theta = theta - rate * adapted * slope(theta, support, LABELS)
+        theta = theta - rate * adapted * slope(theta, support, LABELS, support)
 
-    head = ANIL(3, rate) if kind is ANIL else kind(encoder, 2, 3, rate)
+    head = ANIL(3, rate, 2) if kind is ANIL else kind(encoder, 2, 3, rate, 2)
     loss = meta_loss(head, encoder, support, queries)
     loss.backward()
-    torch.testing.assert_close(loss, network_loss(theta, queries, ANSWERS))
-    expected = slope(theta, queries, ANSWERS) @ jacobian
+    torch.testing.assert_close(loss, network_loss(theta, queries, ANSWERS, support))
+    expected = slope(theta, queries, ANSWERS, support) @ jacobian
     torch.testing.assert_close(encoder[0].weight.grad.flatten(), expected[:6])
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 100])
+@pytest.mark.parametrize("kind", [MAML, ANIL])
+def test_the_default_steps_adapt_to_features_of_any_scale_and_mean(kind, scale):
+    noise = torch.cat(episode(16))
+    rows = scale * (30 + torch.randn(3, 16)[torch.cat([LABELS, ANSWERS])] + 0.3 * noise)
+    found = logits(ANIL() if kind is ANIL else MAML(nn.Identity(), 16), *rows.split([6, 4]))
+    assert (found.softmax(1)[range(4), ANSWERS] > 0.9).all()
 
 
 def test_relationnet_regresses_the_relation_of_concatenated_maps_onto_matches():
