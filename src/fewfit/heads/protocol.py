@@ -75,6 +75,11 @@ def what_it_reads(head: object) -> Reads:
     return reads
 
 
+def is_ours(head: object) -> bool:
+    """Whether fewfit's tests vouch for it. A subclass in another file is not."""
+    return type(head).__module__.startswith("fewfit.")
+
+
 def checked(head: Any, name: str) -> Head:
     if not isinstance(head, Head) or isinstance(head, type):
         raise InputError(
