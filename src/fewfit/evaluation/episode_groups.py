@@ -39,7 +39,12 @@ def without_copies(split: Split) -> tuple[Split, Indices | None]:
 
 
 def keep_apart(
-    episodes: Episodes, labels: Indices, groups: Indices, names: Sequence[str], seeds: Sequence[int]
+    episodes: Episodes,
+    labels: Indices,
+    groups: Indices,
+    names: Sequence[str],
+    seeds: Sequence[int],
+    options: str = "--query or --shot",
 ) -> Episodes:
     """Draw again the images of each episode in which a query shares a group with the support.
 
@@ -63,8 +68,8 @@ def keep_apart(
         else:
             raise InputError(
                 f"{names[episodes.classes[number, short[0]]]} has too few images outside the "
-                f"groups of an episode's support to give {needed[short[0]]} queries. Lower --query "
-                "or --shot, or add images of other groups."
+                f"groups of an episode's support to give {needed[short[0]]} queries. Lower "
+                f"{options}, or add images of other groups."
             )
         for label, rows in enumerate(free):
             query[number, answers == label] = random.permutation(rows)[: needed[label]]

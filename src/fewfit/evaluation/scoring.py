@@ -1,8 +1,9 @@
 """Running a head over many episodes of inputs that are already computed."""
 
 import math
-from collections.abc import Callable
-from contextlib import nullcontext
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from fewfit.errors import InputError
 from fewfit.evaluation.episodes import Episodes
 from fewfit.heads import Head, Support
 from fewfit.heads.geometry import namespace
+from fewfit.heads.protocol import is_ours
 from fewfit.heads.prototype import EuclideanPrototype, Prototype
 
 # Values in one batch of episodes. A processor is fastest when they stay in its cache.
@@ -26,6 +28,46 @@ def runs_on_numpy(head: Head) -> bool:
     )
 
 
+@contextmanager
+def seeded_for(head: Head, seed: int) -> Iterator[None]:
+    """Fix the random numbers that a head may draw. The caller's own go on afterwards."""
+    if is_ours(head):  # These draw none, and some run without torch.
+        yield
+        return
+    import torch
+
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(gpus, device_type="cuda"):
+        for set_seed in (torch.manual_seed, random.seed, np.random.seed):
+            set_seed(seed % 2**32)
+        try:
+            yield
+        finally:
+            random.setstate(of_python)
+            np.random.set_state(of_numpy)
+
+
+def head_logits(head: Head, support: Support, queries: Any) -> Any:
+    """[episodes, queries, way]. A head that is not ours might mix episodes, so it sees one."""
+    if len(queries) > 1 and not is_ours(head):
+        each = zip(support.features.split(1), support.labels.split(1), strict=True)
+        supports = [Support(features, labels, support.way) for features, labels in each]
+        logits = [head_logits(head, *pair) for pair in zip(supports, queries.split(1), strict=True)]
+        return namespace(queries).cat(logits)
+    found, shape = head.score(head.fit(support), queries), (*queries.shape[:2], support.way)
+    if not (is_ours(head) or hasattr(found, "detach")):
+        gave = "None" if found is None else f"a {type(found).__name__}"
+    elif found.shape != shape:
+        gave = f"the shape {tuple(found.shape)}"
+    else:
+        return found
+    raise InputError(
+        f"{type(head).__name__}.score gave {gave}. It must return a tensor "
+        f"[episodes, queries, way], here {shape}."
+    )
+
+
 def episode_logits(head: Head, features: Any, episodes: Episodes) -> Any:
     """Features [images, ...] to logits [episodes, queries, way], keeping gradients."""
     library = namespace(features)
@@ -37,8 +79,16 @@ def episode_logits(head: Head, features: Any, episodes: Episodes) -> Any:
         return features.index_select(0, flat).unflatten(0, indices.shape)
 
     labels = library.asarray(episodes.support_labels, device=features.device)
-    state = head.fit(Support(rows(episodes.support), labels, episodes.way))
-    return head.score(state, rows(episodes.query))
+    support = Support(rows(episodes.support), labels, episodes.way)
+    return head_logits(head, support, rows(episodes.query))
+
+
+def logit_values(head: Head, table: Any, episodes: Episodes) -> np.ndarray:
+    """`episode_logits` of what `as_table` gave, as an array."""
+    on_numpy = isinstance(table, np.ndarray)
+    with nullcontext() if on_numpy else namespace(table).no_grad():
+        logits = episode_logits(head, table, episodes)
+    return logits if on_numpy else logits.detach().float().cpu().numpy()
 
 
 def score_episodes(
@@ -48,22 +98,14 @@ def score_episodes(
 
     `features` is an array, a tensor or an ImageTable, with a row for each image.
     """
-    table = _as_table(head, features)
-    on_numpy = isinstance(table, np.ndarray)
+    table = as_table(head, features)
     samples = episodes.support.shape[1] + episodes.query.shape[1]
     budget = _CPU_BATCH_VALUES if str(table.device) == "cpu" else _ACCELERATOR_BATCH_VALUES
     batch = max(1, budget // (samples * max(samples, math.prod(table.shape[1:]))))
     accuracies = np.empty(len(episodes))
     for start in range(0, len(episodes), batch):
         part = episodes[start : start + batch]
-        with nullcontext() if on_numpy else namespace(table).no_grad():
-            logits = episode_logits(head, table, part)
-        if logits.shape != (*part.query.shape, part.way):
-            raise InputError(
-                f"{type(head).__name__}.score gave the shape {tuple(logits.shape)}. It must give "
-                f"[episodes, queries, way], here {(*part.query.shape, part.way)}."
-            )
-        values = logits if on_numpy else logits.detach().float().cpu().numpy()
+        values = logit_values(head, table, part)
         if np.isnan(values).any():
             raise InputError(f"{type(head).__name__}.score gave NaN. Check it, and the features.")
         accuracies[start : start + batch] = (values.argmax(2) == part.query_labels).mean(1)
@@ -72,7 +114,8 @@ def score_episodes(
     return accuracies
 
 
-def _as_table(head: Head, features: Any) -> Any:
+def as_table(head: Head, features: Any) -> Any:
+    """The features in the library that the head runs on."""
     if isinstance(features, np.ndarray) and runs_on_numpy(head):
         return features.astype(np.float32, copy=False)
     import torch

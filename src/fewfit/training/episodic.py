@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewfit.evaluation.episode_inputs import read_images
+from fewfit.evaluation.scoring import head_logits
 from fewfit.heads import Head, Support
 from fewfit.heads.protocol import Reads, what_it_reads
 from fewfit.training.objectives import Objective
@@ -42,7 +43,7 @@ class EpisodicObjective(Objective):
     def head_loss(self, head: Head, features: Tensor, labels: Tensor) -> Tensor:
         """The head's own `loss` of its logits for the queries, or else their cross-entropy."""
         support, queries, answers = self.episodes(features, labels)
-        logits = head.score(head.fit(support), queries)
+        logits = head_logits(head, support, queries)
         loss = getattr(head, "loss", functional.cross_entropy)
         return loss(logits.flatten(0, 1), answers.flatten())
 
