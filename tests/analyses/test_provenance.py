@@ -1,5 +1,7 @@
 """An encoder is scored on the input that it was trained on, and never on classes that it knows."""
 
+import shutil
+
 import pytest
 import torch
 from torch import nn
@@ -34,6 +36,22 @@ def test_a_run_remembers_the_classes_of_the_run_that_it_started_from(
         fewfit.episodes(run, data / "train", **SHAPE)
     with pytest.raises(InputError, match="checkpoint chosen on 'grey', 'pink'"):
         fewfit.episodes(run, data / "val", **SHAPE)
+
+
+def test_a_runs_classes_are_known_under_other_names(runs, data, make_photos, tmp_path):
+    other = make_photos(tmp_path / "other", 8, colours=dict.fromkeys("abcd", (99, 9, 9)))
+    overrides = {"backbone": str(runs / "amet"), "meta.method": "none"}
+    fewfit.train(runs / "tiny.toml", other, tmp_path / "child", overrides=overrides)
+    for split in ("train", "val", "test"):
+        for folder in (data / split).iterdir():
+            shutil.copytree(folder, tmp_path / f"{split}-again" / folder.name.upper())
+    shutil.copy(data / "train/red/2-0.png", tmp_path / "test-again/SAND")  # a stray
+    for run in (runs / "amet", tmp_path / "child"):
+        with pytest.raises(InputError, match="trained on 'BLUE', 'GREEN', 'RED' under other names"):
+            fewfit.episodes(run, tmp_path / "train-again", **SHAPE)
+        scores = fewfit.episodes(run, tmp_path / "val-again", allow_seen=True, **SHAPE)
+        assert scores.results[0].seen_classes
+        assert not fewfit.episodes(run, tmp_path / "test-again", **SHAPE).results[0].marks
 
 
 def test_a_run_from_imagenet_weights_has_its_benchmark_and_stays_contaminated(runs, data, tmp_path):

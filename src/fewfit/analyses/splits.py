@@ -10,6 +10,7 @@ from fewfit.datasets.benchmarks import Split, load_split
 from fewfit.datasets.class_splits import listed
 from fewfit.errors import InputError
 from fewfit.progress import log
+from fewfit.training.run import ClassHashes
 
 # Enough to fix a mean feature, at a small part of the cost of the whole base split.
 _BASE_MEAN_IMAGES = 1000
@@ -33,14 +34,20 @@ def has_seen(encoder: EncoderUnderTest, images: Split, *, allowed: bool) -> bool
             "Give the folder of its run.",
             encoder.name,
         )
-    uses = {"was trained on": images.shared_classes(encoder.base_classes or ())}
+    hashes = encoder.run.all_hashes if encoder.run else ClassHashes()
+    uses = {"was trained on": images.shared_classes(encoder.base_classes or (), hashes.base)}
     if encoder.run and images.name != "val":
-        uses["had its checkpoint chosen on"] = images.shared_classes(encoder.run.validation_classes)
+        chosen_on = images.shared_classes(encoder.run.validation_classes, hashes.validation)
+        uses["had its checkpoint chosen on"] = chosen_on
     for use, shared in uses.items():
         if shared and not allowed:
+            run = encoder.run
+            named = (*run.base_classes, *run.validation_classes) if run else shared
+            how = "" if images.shared_classes(named) else " under other names"
             raise InputError(
-                f"{encoder.name} {use} {listed(shared)}, so they are not novel classes. Choose "
-                "other data, --split or --benchmark, or add --allow-seen to score them anyway."
+                f"{encoder.name} {use} {listed(shared)}{how}, so they are not novel classes. "
+                "Choose other data, --split or --benchmark, or add --allow-seen to score them "
+                "anyway."
             )
     return any(uses.values())
 

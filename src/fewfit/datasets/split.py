@@ -1,6 +1,7 @@
 """One split of a benchmark: its classes, its images, and their pixels when asked for."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +11,11 @@ from fewfit.datasets import omniglot
 from fewfit.datasets.arrays import decoded_array
 from fewfit.images.decode import thumbnail
 from fewfit.images.preprocessing import Preprocessing
-from fewfit.images.sources import Source
+from fewfit.images.sources import Source, hash_of
 from fewfit.inputs.imageset import ImageSet
+from fewfit.runtime.seen import short_hash
+
+_HASHES_OF_A_CLASS = 8
 
 
 @dataclass(frozen=True)
@@ -82,10 +86,40 @@ class Split:
         pairs = np.argsort(self.labels, kind="stable").reshape(runs, -1, 2)
         return FixedEpisodes(support=pairs[..., 0], query=pairs[..., 1])
 
-    def shared_classes(self, trained_on: Iterable[str]) -> tuple[str, ...]:
-        """Which of an encoder's training classes are here too, however they are turned."""
+    def class_hashes(self) -> tuple[str, ...]:
+        """For each class of a folder, hashes of a few of its files, with spaces between."""
+        if self.benchmark != "folder":
+            return ()
+        members = (np.flatnonzero(self.labels == label) for label in range(len(self.classes)))
+        spread = (rows[:: -(-len(rows) // _HASHES_OF_A_CLASS)] for rows in members)
+        return tuple(" ".join(sorted(self._hashes(rows))) for rows in spread)
+
+    def shared_classes(
+        self, trained_on: Iterable[str], hashes: Collection[str] = ()
+    ) -> tuple[str, ...]:
+        """Which of an encoder's training classes are here too, however they are turned.
+
+        With their `class_hashes`, a folder's classes are also known under other names.
+        """
         base = {omniglot.upright(name) for name in trained_on}
         if self.benchmark == "omniglot-runs":
             # The runs do not name their characters, which come from the evaluation alphabets.
             return tuple(sorted(filter(omniglot.in_evaluation_alphabet, base)))
+        if hashes and self.benchmark == "folder":
+            here = self._classes_by_hash
+            for known in map(str.split, hashes):
+                counts = Counter(name for digest in known for name in here.get(digest, ()))
+                # One file in common may be a stray, or a site's placeholder.
+                base |= {name for name, count in counts.items() if count >= min(2, len(known))}
         return tuple(name for name in self.images.classes if name in base)
+
+    @cached_property
+    def _classes_by_hash(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for label, name in enumerate(self.classes):
+            for digest in self._hashes(np.flatnonzero(self.labels == label)):
+                found.setdefault(digest, []).append(name)
+        return found
+
+    def _hashes(self, rows: np.ndarray) -> set[str]:
+        return {short_hash(hash_of(self.sources[row])) for row in rows} - {""}

@@ -33,14 +33,16 @@ def changing_weights(module: nn.Module) -> dict[str, Tensor]:
     }
 
 
-def load_weights(module: nn.Module, folder: Path, name: str = WEIGHTS_FILE) -> None:
+def load_weights(
+    module: nn.Module, folder: Path, name: str = WEIGHTS_FILE, called: str = "this network"
+) -> None:
     """Give `module` the finished weights in a file of a run's folder."""
     file = inside(folder, name)
     try:
         module.load_state_dict(read_weights(file))
     except RuntimeError as error:
         raise InputError(
-            f"The weights in {file} do not fit this network. Give the one that the run trained."
+            f"The weights in {file} do not fit {called}. Give the one that the run trained."
         ) from error
 
 
@@ -75,13 +77,20 @@ def load_checkpoint(
                 part, name = key.split("/", 1)
                 parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
         now, best = parts.pop("now"), parts.pop("best")
-        if now.keys() != changing_weights(module).keys():
-            raise ValueError("it holds another network")
-        module.load_state_dict(now, strict=False)
     except (SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{path} is damaged or from a newer fewfit. Remove it to start this stage again."
         ) from error
+    stored, wanted = (
+        {(name, value.shape) for name, value in weights.items()}
+        for weights in (now, changing_weights(module))
+    )
+    if stored != wanted:
+        raise InputError(
+            f"{path} was trained with other parameters: {min(stored ^ wanted)[0]} is new, gone or "
+            "of another shape. Restore the code as it was, or choose another output folder."
+        )
+    module.load_state_dict(now, strict=False)
     state = {int(number): values for number, values in parts.items()}
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     for parameter, values in optimizer.state.items():

@@ -16,7 +16,7 @@ from fewfit.training.batches import Batches
 from fewfit.training.checkpoint import Position, changing_weights, load_checkpoint, save_checkpoint
 from fewfit.training.devices import single_fabric
 from fewfit.training.history import Epoch, Outcome
-from fewfit.training.objectives import Objective
+from fewfit.training.objectives import Objective, checked_losses
 from fewfit.training.optimizers import make_optimizer
 from fewfit.training.settings import Schedule
 
@@ -133,7 +133,7 @@ class _Loop:
             group["lr"] = rate * factor
         self._seed_dropout()
         losses = self.model(*self.batches.batch(outcome.steps, done, fabric))
-        fabric.backward(reduce(torch.add, losses.values()))
+        fabric.backward(reduce(torch.add, checked_losses(self.objective, losses).values()))
         self.optimizer.step()
         self.optimizer.zero_grad()
         outcome.steps += 1

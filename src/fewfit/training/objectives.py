@@ -1,9 +1,12 @@
 """What the loop minimises, and the supervised loss of pre-training."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewfit.errors import InputError
 from fewfit.heads.geometry import cosine
 
 
@@ -28,6 +31,21 @@ class Objective(nn.Module):
 
     def losses(self, features: Tensor, labels: Tensor) -> dict[str, Tensor]:
         raise NotImplementedError
+
+
+def checked_losses(objective: Objective, losses: object) -> Mapping[str, Tensor]:
+    source = f"{type(objective).__name__}.losses"
+    if not isinstance(losses, Mapping):
+        gave = "None" if losses is None else f"a {type(losses).__name__}"
+        raise InputError(f'{source} gave {gave}. Return named losses, as in {{"loss": loss}}.')
+    for name, loss in losses.items():
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            gave = f"the shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(loss)
+            raise InputError(
+                f"{source} gave {gave} as {name!r}. All that it returns is summed and minimised, "
+                "so each must be a tensor of one value."
+            )
+    return losses
 
 
 class Supervised(Objective):

@@ -43,6 +43,14 @@ class Recorder:
                 f"{folder} holds a run with other settings: {'; '.join(differences)}. "
                 "Repeat its command to go on with it, or choose another output folder."
             )
+        self._is_edited = self.run.method_hash not in (None, wanted.method_hash)
+        if self._is_edited:
+            if self.run.state == "finished" or self.checkpoint("meta").exists():
+                raise InputError(
+                    f"The code of {wanted.settings.meta.method} has changed since it trained "
+                    f"{folder}. Choose another output folder with -o, or restore the file."
+                )
+            self.run.method_hash = wanted.method_hash  # The old code has trained nothing yet.
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -58,6 +66,8 @@ class Recorder:
         except Timeout:
             raise InputError(f"Another process is training {self.folder}. Wait for it.") from None
         with lock:
+            if self._is_edited:
+                write_run(self.folder, self.run)
             yield
 
     def checkpoint(self, stage: Stage) -> Path:

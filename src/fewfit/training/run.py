@@ -31,6 +31,13 @@ class TrainingData(BaseModel):
     fingerprint: str
 
 
+class ClassHashes(BaseModel):
+    """Each class's `Split.class_hashes`, by which it is known under another name."""
+
+    base: tuple[str, ...] = ()
+    validation: tuple[str, ...] = ()
+
+
 class Run(BaseModel):
     settings: Recipe
     seed: int
@@ -42,6 +49,10 @@ class Run(BaseModel):
     earlier_validation_classes: tuple[str, ...] = ()
     # The method is a head, which scores the run. An objective's run is scored by prototypes.
     has_head: bool = False
+    # Of the source of a method that is not fewfit's.
+    method_hash: str | None = None
+    hashes: ClassHashes = ClassHashes()
+    earlier_hashes: ClassHashes = ClassHashes()
 
     @property
     def base_classes(self) -> tuple[str, ...]:
@@ -53,6 +64,14 @@ class Run(BaseModel):
         """Every class that is known to have picked a checkpoint on the way to the weights."""
         both = [*self.data.validation_classes, *self.earlier_validation_classes]
         return tuple(dict.fromkeys(both))
+
+    @property
+    def all_hashes(self) -> ClassHashes:
+        """Those of `base_classes` and `validation_classes` that are on record."""
+        own, earlier = self.hashes, self.earlier_hashes
+        return ClassHashes(
+            base=own.base + earlier.base, validation=own.validation + earlier.validation
+        )
 
     def __str__(self) -> str:
         name = self.settings.meta.method

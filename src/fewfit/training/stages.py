@@ -2,9 +2,11 @@
 
 import numpy as np
 import torch
+from lightning_fabric import Fabric
 from torch import nn
 
 from fewfit.backbones.backbone import Backbone
+from fewfit.errors import InputError
 from fewfit.evaluation.episode_inputs import head_offers
 from fewfit.heads import HEAD_CLASSES
 from fewfit.heads.lookup import construct, find_class
@@ -12,7 +14,7 @@ from fewfit.heads.protocol import checked, what_it_reads
 from fewfit.training.augment import Augmenter
 from fewfit.training.batches import EpisodeBatches, ShuffledBatches
 from fewfit.training.episodic import ThroughHead
-from fewfit.training.objectives import CosineClassifier, Objective, Supervised
+from fewfit.training.objectives import CosineClassifier, Objective, Supervised, checked_losses
 from fewfit.training.seeding import seeded
 from fewfit.training.settings import OBJECTIVE_CLASSES, Augmentation, MetaTraining, Pretraining
 
@@ -84,10 +86,25 @@ def meta_training(
         return _objective(backbone, classifier, settings), batches
 
 
+def try_one_step(objective: Objective, batches: EpisodeBatches, fabric: Fabric) -> None:
+    """Have a broken method fail now, not after pre-training. Give copies, as this changes them."""
+    objective.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    batch = batches.batch(0, 0, fabric)
+    with seeded(batches.seed), torch.enable_grad(), fabric.autocast():
+        losses = checked_losses(objective, objective.train()(*batch))
+    if "loss" not in losses:
+        raise InputError(
+            f'{type(objective).__name__}.losses gave {list(losses)}. Name the main one "loss".'
+        )
+
+
+def method_class(name: str) -> type:
+    return find_class((OBJECTIVE_CLASSES | HEAD_CLASSES).get(name, name))
+
+
 def _objective(backbone: Backbone, classifier: nn.Module, settings: MetaTraining) -> Objective:
     """The method if it is an objective, or else the objective that trains through it."""
-    name = settings.method
-    method = find_class((OBJECTIVE_CLASSES | HEAD_CLASSES).get(name, name))
+    name, method = settings.method, method_class(settings.method)
     offers = head_offers(what_it_reads(method), backbone)
     if issubclass(method, Objective):
         offers |= {"settings": lambda: settings, "classifier": lambda: classifier}

@@ -1,5 +1,6 @@
 """`fewfit train`: pre-train an encoder on the base classes, then meta-train it in episodes."""
 
+import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from torch import nn
 
 from fewfit.backbones.backbone import Backbone
 from fewfit.files import check_output, check_outside
+from fewfit.heads.lookup import source_hash
 from fewfit.heads.prototype import Prototype
 from fewfit.inputs.outputs import output_kind
 from fewfit.progress import log
@@ -17,9 +19,16 @@ from fewfit.training.devices import job_fabric, keep_freed_memory
 from fewfit.training.episodic import ThroughHead
 from fewfit.training.recipe import Overrides, load_recipe
 from fewfit.training.recorder import Recorder, load_pretrained
-from fewfit.training.run import Run, owning_run
-from fewfit.training.settings import Recipe
-from fewfit.training.stages import linear_weights, meta_training, new_classifier, pretraining
+from fewfit.training.run import ClassHashes, Run, owning_run
+from fewfit.training.settings import OBJECTIVE_CLASSES, Recipe
+from fewfit.training.stages import (
+    linear_weights,
+    meta_training,
+    method_class,
+    new_classifier,
+    pretraining,
+    try_one_step,
+)
 from fewfit.training.validation import EpisodicValidation
 
 
@@ -60,11 +69,14 @@ def train(
     shared: dict[str, Any] = {"augmentation": settings.augment, "rows": rows, "seed": seed}
     supervised, batches = pretraining(backbone, *arrays, settings.pretrain, **shared)
     classifier = new_classifier(settings.pretrain, backbone.width, batches.classes, seed)
-    episodic = None
+    episodic, method_hash = None, None
     if settings.meta.method != "none":
-        episodic = meta_training(
-            backbone, classifier, *arrays, settings.meta, class_names=base.classes, **shared
-        )
+        method_hash = source_hash(method_class(settings.meta.method))
+        shared |= {"settings": settings.meta, "class_names": base.classes}
+        if settings.meta.method not in OBJECTIVE_CLASSES:
+            copies = copy.deepcopy((backbone, classifier))
+            try_one_step(*meta_training(*copies, *arrays, **shared), fabric)
+        episodic = meta_training(backbone, classifier, *arrays, **shared)
     head = episodic[0].head if episodic and isinstance(episodic[0], ThroughHead) else None
     wanted = Run(
         settings=settings,
@@ -73,6 +85,9 @@ def train(
         earlier_classes=parent.base_classes if parent else (),
         earlier_validation_classes=parent.validation_classes if parent else (),
         has_head=head is not None,
+        method_hash=method_hash,
+        hashes=ClassHashes(base=base.class_hashes(), validation=novel.class_hashes()),
+        earlier_hashes=parent.all_hashes if parent else ClassHashes(),
         state="meta" if settings.pretrain.skip else "pretrain",
     )
     recorder = Recorder(output, wanted, writes=fabric.is_global_zero)
@@ -81,6 +96,7 @@ def train(
     if state == "finished":
         log.info("%s is already finished.", output)
         load_weights(backbone.network.eval(), output)
+        _note_setback(recorder.run)
         return recorder.run
     fabric.barrier()
 
@@ -116,4 +132,17 @@ def train(
                 description="Meta-training",
             )
         recorder.finish(backbone, head, outcome)
+    _note_setback(recorder.run)
     return recorder.run
+
+
+def _note_setback(run: Run) -> None:
+    if not (meta := run.stages.get("meta")):
+        return
+    start = next((epoch.validation for epoch in meta.epochs if epoch.epoch == 0), None)
+    if start is not None and meta.best_validation is not None and meta.best_validation < start:
+        log.warning(
+            "Meta-training ended below its start: %.2f%% at its best epoch, and %.2f%% before its "
+            "first step. The run has that epoch's weights. A lower meta.learning_rate may help.",
+            *(100 * meta.best_validation, 100 * start),
+        )
