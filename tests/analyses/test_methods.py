@@ -80,7 +80,7 @@ def test_a_head_is_scored_with_the_weights_and_options_of_its_run(train, data):
 
     train("mine:DN4", "meta.options.neighbours=1")
     assigned = assign_heads("./mine.py:DN4", open_encoders("run"), load_split(data, "test"), "cpu")
-    ((head,),) = (heads.values() for heads in assigned.values())
+    (head,) = (tested.head for heads in assigned.values() for tested in heads.values())
     assert (head.neighbours, head.scale) == (1, load_file("run/head.safetensors")["scale"])
     with pytest.raises(InputError, match=r"meta\.options\.neighbours is 1, not None"):
         train("mine:DN4")

@@ -23,6 +23,12 @@ class Result:
     # The encoder's run trained on some of these classes.
     seen_classes: bool
     accuracies: NDArray[np.float64] = field(repr=False)  # [episodes]
+    # The head calls itself inductive, and was found to be transductive.
+    leaks: bool = False
+    # The head has parameters, and no run gave it weights.
+    untrained_head: bool = False
+    # The head's file is not the one that the encoder's run was trained with.
+    edited_code: bool = False
 
     @property
     def accuracy(self) -> float:
@@ -39,6 +45,8 @@ class Result:
             "transductive": self.transductive,
             "contaminated": self.contaminated,
             "seen classes": self.seen_classes,
+            "untrained head": self.untrained_head,
+            "edited code": self.edited_code,
         }
         return [mark for mark, raised in flags.items() if raised]
 

@@ -11,6 +11,8 @@ _EXPLANATIONS = {
     "transductive": "each query is classified with the help of the episode's other queries.",
     "contaminated": "the encoder was pre-trained on ImageNet, which holds these classes.",
     "seen classes": "the encoder's run trained or validated on some or all of these classes.",
+    "untrained head": "the head has parameters, and they are at their starting values.",
+    "edited code": "the head's file is not the one that trained the encoder's run.",
 }
 _GSCM_AND_SOT = (
     "gscm is the formula of Detach and Unite as written. sot is the transform that its released "
@@ -90,8 +92,17 @@ def notes(scores: EpisodeResults) -> list[str]:
     )
     marks = _marks(scores.results)
     explained = [f"{mark.capitalize()}: {_EXPLANATIONS[mark]}" for mark in marks]
+    leaking = dict.fromkeys(result.head for result in scores.results if result.leaks)
+    explained += map(leak_note, leaking)
     both = {"gscm", "sot"} <= {result.head for result in scores.results}
     return [protocol, *explained, *([_GSCM_AND_SOT] if both else [])]
+
+
+def leak_note(head: str) -> str:
+    return (
+        f"{head} calls itself inductive, but its scores of a query changed when only the other "
+        "queries did, so it is marked transductive."
+    )
 
 
 def _marks(results: Iterable[Result]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewfit.analyses.encoders import EncoderUnderTest, open_encoders
+from fewfit.analyses.heads import OWN
 from fewfit.analyses.output import Analysis
 from fewfit.analyses.splits import read_split
 from fewfit.errors import InputError
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from fewfit.analyses.encoders import EncoderLike, Encoders
 
 _PAPER_HEADS = ("prototype", "gscm", "sot")
+# The same, but a run that was trained through a head has that in place of prototypes.
+_USUAL_HEADS = (OWN, *_PAPER_HEADS[1:])
 
 
 def ablation(
@@ -85,7 +88,7 @@ def cross_domain(data: str | Path, encoders: Encoders, **settings: Any) -> Analy
     opened = open_encoders(encoders)
     whole = read_split(opened, data, "all", settings.get("benchmark"))
     way = (5, 20) if len(whole.classes) >= 20 else 5
-    settings = _usually(settings, heads=_PAPER_HEADS, way=way, shot=(1, 5))
+    settings = _usually(settings, heads=_USUAL_HEADS, way=way, shot=(1, 5))
     settings = _usually(settings, benchmark=whole.benchmark)
     scores = episodes(opened, data if whole.benchmark.startswith("omniglot") else whole, **settings)
     table = report.wide_table(scores, _first_encoder(scores))
@@ -94,13 +97,13 @@ def cross_domain(data: str | Path, encoders: Encoders, **settings: Any) -> Analy
 
 def shots(data: str | Path, encoders: Encoders, **settings: Any) -> Analysis:
     """Table 5 and Fig. 7: one to five shots. The paper's runs are meta-trained at five."""
-    settings = _usually(settings, heads=_PAPER_HEADS, shot=(1, 2, 3, 4, 5))
+    settings = _usually(settings, heads=_USUAL_HEADS, shot=(1, 2, 3, 4, 5))
     return _robustness(episodes(encoders, data, **settings), along="shot", fixed="way")
 
 
 def ways(data: str | Path, encoders: Encoders, **settings: Any) -> Analysis:
     """Table 6 and Fig. 7: five to twenty ways. The paper's runs are meta-trained at one shot."""
-    settings = _usually(settings, heads=_PAPER_HEADS, way=(5, 10, 15, 20))
+    settings = _usually(settings, heads=_USUAL_HEADS, way=(5, 10, 15, 20))
     return _robustness(episodes(encoders, data, **settings), along="way", fixed="shot")
 
 
@@ -121,7 +124,7 @@ def base_novel(data: str | Path, runs: Encoders, **settings: Any) -> Analysis:
         trained = len(base) - run.settings.holdout * len(base.classes)
         if (run.data.classes, run.data.images) != (base.classes, trained):
             raise InputError(f"{encoder.name} was not trained on {data}. Give its own data.")
-        if base.shared_classes(run.earlier_classes):
+        if base.shared_classes(run.earlier_classes, run.earlier_hashes.base):
             raise InputError(
                 f"{encoder.name} started from a run that may have trained on the held-out images. "
                 "Give a run that was trained from scratch."

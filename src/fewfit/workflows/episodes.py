@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fewfit.analyses.encoders import EncoderUnderTest, open_encoders
-from fewfit.analyses.heads import OWN, Heads, assign_heads, centred, lacks_centre
+from fewfit.analyses.heads import OWN, Heads, HeadUnderTest, assign_heads, centred, lacks_centre
 from fewfit.analyses.splits import base_sample, has_seen, read_split
 from fewfit.datasets.benchmarks import Split
+from fewfit.evaluation.episode_leaks import leaks
 from fewfit.evaluation.episode_plan import Plan, plan_episodes
 from fewfit.evaluation.episode_results import EpisodeResults, Result
-from fewfit.evaluation.scoring import score_episodes
+from fewfit.evaluation.scoring import score_episodes, seeded_for
 from fewfit.hardware import resolve_device
-from fewfit.heads.protocol import Head, what_it_reads
-from fewfit.progress import progress
+from fewfit.heads.lookup import import_beside
+from fewfit.heads.protocol import what_it_reads
+from fewfit.progress import log, progress
+from fewfit.report.episode_tables import leak_note
 
 if TYPE_CHECKING:
     from fewfit.analyses.encoders import Encoders
@@ -56,22 +59,24 @@ def episodes(
         dirichlet: Draw the classes' shares of the queries with this concentration.
         allow_seen: Let through, and mark, classes that a run has seen. Otherwise its base classes
             are refused in the val and test splits, and its validation classes in the test split.
-        seed: Fixes the episodes, which all encoders and heads share.
+        seed: Fixes the episodes, which all encoders and heads share, and a head's random numbers.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
     """
     device, opened = resolve_device(device), open_encoders(encoders)
     images = data if isinstance(data, Split) else read_split(opened, data, split, benchmark)
     allowed = allow_seen or split in ("train", "all")
     seen = {encoder: has_seen(encoder, images, allowed=allowed) for encoder in opened}
-    assigned = assign_heads(heads, opened, images, device)
+    assigned = assign_heads(heads, opened, images, device, seed)
     plans = plan_episodes(images, way, shot, query, episodes, dirichlet, seed)
-    needs_base = any(lacks_centre(head) for own in assigned.values() for head in own.values())
+    needs_base = any(lacks_centre(one.head) for own in assigned.values() for one in own.values())
     base = base_sample(data, images) if needs_base else None
     results = [
         result
         for encoder, own in assigned.items()
         for result in _score(encoder, own, plans, base, seen[encoder], device)
     ]
+    for name in dict.fromkeys(result.head for result in results if result.leaks):
+        log.warning("%s", leak_note(name))  # CSV has no place for the table's notes.
     results.sort(key=lambda result: (result.way, result.shot))
     protocol = images.benchmark, images.name, len(images.classes), plans[0].count, plans[0].query
     return EpisodeResults(*protocol, dirichlet, seed, tuple(results))
@@ -79,7 +84,7 @@ def episodes(
 
 def _score(
     encoder: EncoderUnderTest,
-    heads: dict[str, Head],
+    heads: dict[str, HeadUnderTest],
     plans: list[Plan],
     base: Split | None,
     seen: bool,
@@ -89,10 +94,23 @@ def _score(
     used = np.flatnonzero(np.any([plan.used_rows() for plan in plans], axis=0))
     embedded = cache(partial(encoder.embed, images, device, used))
     centre = None if base is None else encoder.embed(base, device).mean(0)
-    for name, head in heads.items():
-        table, ready = embedded(what_it_reads(head)), centred(head, centre)
-        marks = bool(head.transductive), encoder.is_contaminated(images), seen
+    for name, tested in heads.items():
+        table, head = embedded(what_it_reads(tested.head)), centred(tested.head, centre)
+        import_beside(head)
         for plan in plans:
-            with progress(f"{name}, {plan.way}-way {plan.shot}-shot", plan.count) as advance:
-                parts = [score_episodes(ready, table, block, advance) for block in plan.blocks()]
-            yield Result(encoder.name, name, plan.way, plan.shot, *marks, np.concatenate(parts))
+            leaking = leaks(head, table, plan)
+            with (
+                progress(f"{name}, {plan.way}-way {plan.shot}-shot", plan.count) as advance,
+                seeded_for(head, plan.seed),
+            ):
+                parts = [score_episodes(head, table, block, advance) for block in plan.blocks()]
+            yield Result(
+                *(encoder.name, name, plan.way, plan.shot),
+                transductive=bool(head.transductive) or leaking,
+                contaminated=encoder.is_contaminated(images),
+                seen_classes=seen,
+                accuracies=np.concatenate(parts),
+                leaks=leaking,
+                untrained_head=tested.untrained,
+                edited_code=tested.edited,
+            )
