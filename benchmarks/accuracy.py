@@ -82,12 +82,14 @@ def one_draw(paths: Paths, strangers: list[Path], shots: int, seed: list[int], o
     known, new, draw = [paths[i] for i in train], [paths[i] for i in test], (labels, train, test)
 
     def fit(names=labels, **more):
-        return fewfit.fit(known, names[train], effort=options.effort, **more)
+        return fewfit.fit(
+            known, names[train], effort=options.effort, backbone=options.backbone, **more
+        )
 
     theirs = {"recipe": baselines.logistic(baselines.recipe_features(paths), *draw)}
     if options.earlier:
         theirs["earlier release"] = options.earlier(known, labels[train], new)
-    if options.effort != "fast":
+    if options.effort != "fast" and not options.backbone:
         features = baselines.siglip_features(paths)
         theirs["SigLIP 2, logistic"] = baselines.logistic(features, *draw)
         theirs["SigLIP 2, Tip-Adapter"] = baselines.tip_adapter(features, *draw)
@@ -95,6 +97,9 @@ def one_draw(paths: Paths, strangers: list[Path], shots: int, seed: list[int], o
     found |= scored("fewfit", model := fit(), new, labels[test])
     flagged = [each.status == "unfamiliar" for each in model.label(strangers[::8])]
     found["fewfit: other tasks' unfamiliar"] = 100 * np.mean(flagged)
+    if options.effort == "best":
+        usual = fewfit.fit(known, labels[train], backbone=options.backbone).predict(new)
+        found["fewfit less its usual effort"] = found["fewfit: error"] - error(usual, labels[test])
     for name in theirs:
         found[f"fewfit less {name}"] = found["fewfit: error"] - found[f"{name}: error"]
     for name, names in other_names(labels, random).items() if options.names else ():
@@ -118,6 +123,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--effort", default="balanced")
+    parser.add_argument("--backbone", help="in place of the effort's networks")
     parser.add_argument("--earlier", type=baselines.Earlier, help="a Python with another release")
     parser.add_argument("--names", action="store_true", help="also with numbers and wrong names")
     parser.add_argument("--unlabelled", type=Path, help="a folder of more images for each task")

@@ -2,6 +2,7 @@ import time
 
 import numpy as np
 import pytest
+from lineups import use_tiny_networks
 
 import fewfit
 from fewfit.features.taps import OUTPUT
@@ -38,6 +39,12 @@ def test_views_change_the_head_and_are_not_counted_as_images(photos, best, tiny_
     assert len(model.training_set) == len(model.record.validation.labels) == 15
     assert not np.allclose(model.head.weight, plain.head.weight)
     np.testing.assert_array_equal(best(photos).head.weight, model.head.weight)
+
+
+def test_the_usual_networks_take_no_views_and_all_run(photos, tiny_encoder, monkeypatch):
+    use_tiny_networks(monkeypatch, tiny_encoder)
+    model = fewfit.fit(photos, effort="best", device="cpu")
+    assert (model.settings["views"], model.settings["stages"]) == (0, [3])
 
 
 def test_the_views_of_a_held_out_image_are_held_out_with_it():

@@ -67,7 +67,7 @@ def learn(
     labelled = as_their_relatives(earlier, labelled) if earlier else labelled
     settings = _of_classes(settings, names)
     texts, captions = None, dict[str, np.ndarray]()
-    if any(map(reads_texts, networks)):
+    if has_siglip := any(map(reads_texts, networks)):
         described, known = settings.get("descriptions", {}), earlier.captions if earlier else {}
         texts, captions = embed_captions(names, described, known, networks)
     if not earlier and settings["tune"] not in FROZEN:
@@ -83,7 +83,7 @@ def learn(
             seed,
             where,
         )
-    elif not (earlier or closer) and settings["effort"] == "best":
+    elif not (earlier or closer or has_siglip) and settings["effort"] == "best":
         labelled = with_views(
             networks, all_taps, preprocessing, encoded, labelled, deadline, seed, where, ray
         )

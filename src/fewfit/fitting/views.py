@@ -1,4 +1,7 @@
-"""`--effort best`: the head also learns from a few other views of each training image."""
+"""`--effort best`: the head also learns from a few other views of each training image.
+
+They help a weak network. With SigLIP 2 they gain nothing, and neither do mirrors or quarter turns.
+"""
 
 import time
 from collections.abc import Sequence
