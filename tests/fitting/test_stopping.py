@@ -20,8 +20,7 @@ def limits(scores):
     return [stage.doubt for stage in found]
 
 
-def test_a_rare_class_that_the_first_stage_gets_wrong_keeps_it_from_stopping():
-    scores = np.tile(np.float32([1, 0]), (3, 4000, 1))
-    assert limits(scores) == [1, 0.3, None]
-    scores[0, -2:], scores[1:, -2:] = [0.5, 0], [0, 1]
-    assert limits(scores)[0] < 0.1
+def test_agreement_raises_only_the_first_limit_and_only_if_no_class_is_rare():
+    for second, expected in (200, [1, 0.3, None]), (40, [0.01, 0.3, None]):
+        scores = np.eye(2, dtype=np.float32)[(np.arange(400) < second).astype(int)]
+        assert limits(np.stack([scores] * 3)) == expected

@@ -23,7 +23,7 @@ _ONE_SHOT_SCALE, _SHOTS_POWER = 18.0, -0.2
 # development tasks.
 _SELF_TRAINED_SCALE, _HALFWAY = 6.75, 100
 _DOUBTS = np.geomspace(0.005, 1, 40)
-_FEW = 3  # added to each class's count, so that no one image decides
+_RARE = 1 / 3  # of the mean class
 _FEWEST_COMPARED = 200  # fewer images cannot show so small a loss
 
 
@@ -57,7 +57,8 @@ def calibrated(
 def _by_agreement(stages: list[Stage], at: int, unlabelled: HeldOut, has_labels: bool) -> Stage:
     """The stage with the highest doubt at which it parts from the later ones seldom enough.
 
-    The last two stages err alike, so their agreement never raises the limit between them.
+    Agreement raises no limit where it proves little: between the last two stages, which err alike,
+    or where a class is rare among these images, as it may not be among new ones.
     """
     stage, scores = stages[at], unlabelled.scores[at]
     later = combined(unlabelled.answers(stages)[at + 1 :]).probabilities
@@ -65,12 +66,12 @@ def _by_agreement(stages: list[Stage], at: int, unlabelled: HeldOut, has_labels:
         scale = fit_logit_scale(scores, later.argmax(axis=1), np.ones(len(later)))
         stage = replace(stage, logit_scale=scale)
     losses = later.max(axis=1) - later[np.arange(len(later)), scores.argmax(axis=1)]
-    guesses = later.argmax(axis=1)
-    weights = 1 / (np.bincount(guesses)[guesses] + _FEW)  # new images may have other shares
-    doubts = _DOUBTS.clip(max=_LATER_DOUBT) if at else _DOUBTS
+    counts = np.bincount(later.argmax(axis=1), minlength=later.shape[1])
+    may_rise = at == 0 and counts.min() >= _RARE * counts.mean()
+    doubts = _DOUBTS if may_rise else _DOUBTS.clip(max=stage.doubt)
     tried = [replace(stage, doubt=float(doubt)) for doubt in doubts]
     stops = np.array([each.judge(scores, unlabelled.unfamiliarity[at]).say == 1 for each in tried])
-    return tried[max(0, int((stops @ (losses * weights) <= _LOSS * weights.sum()).sum()) - 1)]
+    return tried[max(0, int((stops @ losses / len(losses) <= _LOSS).sum()) - 1)]
 
 
 def shares_reached(answers: Sequence[Answer]) -> list[float]:

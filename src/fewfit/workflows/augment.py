@@ -61,7 +61,7 @@ def augment(data: Path, output: Path, *, longest: int = 1024, seed: int = 0) -> 
     if bands:
         raise InputError(
             f"{data} holds stacks of bands, and copies would keep only three. "
-            "Use `fewfit fit --effort best`, which makes its own views."
+            "Give it to `fewfit fit` as it is."
         )
     skipped, written = list(labelled.skipped), []
     with (
