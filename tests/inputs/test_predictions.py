@@ -56,6 +56,12 @@ def test_saving_it_again_in_a_spreadsheet_is_no_edit(table, encoding, delimiter)
     write(table)
 
 
+@pytest.mark.parametrize("status", ["wrong", "", "OK", "unsure", "checked", " Checked"])
+def test_only_the_status_checked_confirms_a_label(table, status):
+    rows = changed(1, 3, status)(cells(table))
+    assert guesses(rows)[0] == ("hecked" not in status)
+
+
 def changed(row, column, text):
     def edit(rows):
         rows[row][column : column + 1] = [text]

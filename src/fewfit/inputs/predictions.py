@@ -36,16 +36,15 @@ def is_header(cells: Sequence[str]) -> bool:
 
 
 def is_guess(row: Mapping[str, str]) -> bool | None:
-    """Whether a row's label is still the model's. The user's has another label or status.
+    """Whether a row's label is still the model's. The user's has another label, or is `checked`.
 
     None where it looks so but has no check, as in a table of fewfit 0.2.
     """
     cells = {name.strip().casefold(): cell.strip() for name, cell in row.items()}
     path, label, confidence, status = (cells.get(name, "") for name in COLUMNS[:4])
     if check := cells.get(CHECK):
-        statuses = [each for each in _GUESSED if cells.get("status", each) == each]
-        checks = {_row_check(path, label, each) for each in statuses}
-        return bool(label) and check.partition("-")[0] in checks
+        checks = {_row_check(path, label, each) for each in _GUESSED}
+        return bool(label) and status.casefold() != "checked" and check.partition("-")[0] in checks
     is_number = _NUMBER.fullmatch(confidence.rstrip("% "))
     return None if label and is_number and status in _GUESSED else False
 
