@@ -112,6 +112,8 @@ def test_unlabelled_images_never_take_a_model_over_its_size_limit(folders):
     taught = fewfit.teach(model, "new", output="model")
     assert 0 < len(taught.unlabelled) < len(model.unlabelled) < 18
     assert max(model.size_mb, folder_mb("model")) <= limit
+    model.save("first")
+    assert len(fewfit.load("first").seen().hashes) == len(model.training_set) + 18
 
 
 @pytest.mark.parametrize("kind", [list, np.array, lambda _: "others"])

@@ -144,6 +144,21 @@ def test_a_model_is_taught_its_own_guesses_only_as_unlabelled_images(guesses):
     assert (len(model.training_set), len(model.unlabelled)) == (17, 4)
 
 
+def test_guesses_bring_no_class_back_and_undo_no_correction(guesses, cli):
+    said = cli("teach", "model", guesses({"label": "red"})).out
+    assert "The rows that you picked" in said
+    cli("classes", "model", "--rename", "green=lime")
+    assert "1 unchecked rows differ" in cli("teach", "model", guesses()).err
+    assert fewfit.load("model").names == ("blue", "lime", "red")
+    assert not list(Path().glob("model.taught*"))
+
+
+def test_teaching_over_another_taught_model_keeps_that_aside(guesses):
+    fewfit.teach("model", guesses({"label": "navy"}), output="better")
+    fewfit.teach("model", guesses({}, {"label": "teal"}), output="better")
+    assert "navy" in fewfit.load("better.taught-1").names
+
+
 def test_guesses_that_were_fitted_stay_out_of_every_later_estimate(guesses, make_photos):
     fewfit.fit(guesses({"status": "checked"}), output="other", effort="fast")
     model = fewfit.teach("other", make_photos(Path("more"), 3, seed=2))

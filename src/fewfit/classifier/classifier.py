@@ -126,7 +126,7 @@ class Classifier(ModelContents, Predictor):
     def seen(self) -> Seen:
         images, more = self.training_set, self.unlabelled
         signatures = np.concatenate([images.signatures, more.signatures])
-        return Seen.of(images.hashes + more.hashes, signatures, images.declared)
+        return Seen.of(images.hashes + more.hashes + more.dropped, signatures, images.declared)
 
     def without_images(self) -> "Classifier":
         """A model that predicts the same, and keeps of its images only what `unfamiliar` needs."""

@@ -117,10 +117,11 @@ def folder_mb(model: ModelContents) -> float:
 
 def _tensors_of(model: ModelContents) -> dict[str, dict[str, np.ndarray]]:
     captions = np.array(list(model.captions.values()), np.float32)
+    others = model.unlabelled
     return {
         _HEAD_FILE: {**stage_tensors(model.stages), "captions": captions},
         _MEMORY_FILE: _columns(model.training_set),
-        **({_UNLABELLED_FILE: _columns(model.unlabelled)} if len(model.unlabelled) else {}),
+        **({_UNLABELLED_FILE: _columns(others)} if others.hashes or others.dropped else {}),
     }
 
 

@@ -50,6 +50,8 @@ class UnlabelledSet:
     hashes: tuple[str, ...] = field(repr=False)
     # The class that larger networks gave it, if the model does not keep those. Otherwise None.
     taught: tuple[str | None, ...] = field(repr=False)
+    # The hashes of others that it learnt from and had no room to keep, so that no test counts them.
+    dropped: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
     def empty(cls, width: int) -> "UnlabelledSet":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewfit.classifier.checks import labels_of
 from fewfit.classifier.classifier import Classifier
 from fewfit.classifier.training_set import TrainingSet, UnlabelledSet, no_views
 from fewfit.errors import InputError
@@ -34,7 +35,7 @@ def gather(
     views: np.ndarray | None = None,
 ) -> Gathered:
     """An earlier image that is given again takes its new label. `views` are the new images'."""
-    texts, guessed = _labels(new, guesses, earlier)
+    texts, guessed = new.images.labels, _guessed(new, guesses, earlier)
     unset = np.zeros(len(new.images), np.int64)
     images = TrainingSet(
         features=new.features,
@@ -77,40 +78,30 @@ def gather(
 
 
 def apart_from_guesses(
-    new: EncodedSet, guesses: Guesses, earlier: Classifier
+    new: EncodedSet, guesses: Guesses, earlier: Classifier, seed: int
 ) -> tuple[EncodedSet, UnlabelledSet]:
-    """A model that learnt its own guesses as labels would only grow sure of its mistakes.
+    """The images with labels of the user's, and the others that are new, in a random order.
 
-    So those images count as unlabelled, unless their class has no other labels.
+    A model that learnt its own guesses as labels would only grow sure of its mistakes.
     """
-    (labels, guessed), before = _labels(new, guesses, earlier), earlier.training_set
-    classes = {earlier.names[label] for label in before.labels[~before.guessed]}
-    classes |= {labels[row] for row in np.flatnonzero(~guessed)}
-    aside = guessed & np.isin(labels, list(classes)) & ~np.isin(new.hashes, before.hashes)
-    rest = new.subset(np.flatnonzero(aside))
+    guessed, own = _guessed(new, guesses, earlier), labels_of(earlier)
+    rows = np.flatnonzero(guessed)
+    labels = [(new.images.labels[row], own.get(new.hashes[row])) for row in rows]
+    if count := sum(before not in (None, label) for label, before in labels):
+        log.warning("%d unchecked rows differ from your earlier labels, which are kept.", count)
+    rows = rows[~np.isin(new.hashes, earlier.training_set.hashes)[rows]]
+    rest = new.subset(np.random.default_rng(seed).permutation(rows))
     others = UnlabelledSet(rest.features, rest.signatures, rest.hashes, (None,) * len(rest.hashes))
-    return new.subset(np.flatnonzero(~aside)), others
+    return new.subset(np.flatnonzero(~guessed)), others
 
 
-def _labels(
-    new: EncodedSet, guesses: Guesses, earlier: Classifier | None
-) -> tuple[tuple[str, ...], np.ndarray]:
-    """The new images' labels, and which are guesses. A guess never replaces the user's label."""
-    labels, guessed = list(new.images.labels), np.zeros(len(new.images), bool)
-    own = {}
-    if earlier and guesses:
-        before = earlier.training_set
-        own = {
-            before.hashes[at]: earlier.names[before.labels[at]]
-            for at in np.flatnonzero(~before.guessed)
-        }
+def _guessed(new: EncodedSet, guesses: Guesses, earlier: Classifier | None = None) -> np.ndarray:
+    guessed = np.zeros(len(new.images), bool)
     for row, path in enumerate(map(source_name, new.images.sources)):
         if path in guesses:
             answer = earlier.from_features(b"", new.features[row]).label if earlier else None
-            if is_guess(guesses, path, labels[row], answer):
-                labels[row] = own.get(new.hashes[row], labels[row])
-                guessed[row] = new.hashes[row] not in own
-    return tuple(labels), guessed
+            guessed[row] = is_guess(guesses, path, new.images.labels[row], answer)
+    return guessed
 
 
 def _joined(before: TrainingSet, kept: list[int], new: TrainingSet) -> TrainingSet:

@@ -25,6 +25,10 @@ from fewfit.inputs.imageset import ImageSet
 from fewfit.progress import log
 
 FROZEN = ("auto", "none", "head")
+_PICKED = (
+    "The rows that you picked to check may be easier or harder than the rest, and so move this "
+    "estimate. For a fair figure, run fewfit evaluate on images chosen at random."
+)
 _NONE = UnlabelledImages()
 
 
@@ -57,7 +61,9 @@ def learn(
     unchecked = UnlabelledSet.empty(encoded.features.shape[1])
     if earlier:
         encoded = as_first_seen(earlier, encoded)
-        encoded, unchecked = apart_from_guesses(encoded, guesses or {}, earlier)
+        encoded, unchecked = apart_from_guesses(encoded, guesses or {}, earlier, seed)
+        if len(unchecked) and encoded.hashes:
+            settings = settings | {"estimate_note": _PICKED}
     taps = weighted_taps(networks, settings.get("weights"))
     all_taps = [tap for each in taps for tap in each]
     views = views_like(earlier, encoded, where) if earlier else None

@@ -68,7 +68,7 @@ def _by_agreement(stages: list[Stage], at: int, unlabelled: HeldOut, has_labels:
     losses = later.max(axis=1) - later[np.arange(len(later)), scores.argmax(axis=1)]
     counts = np.bincount(later.argmax(axis=1), minlength=later.shape[1])
     may_rise = at == 0 and counts.min() >= _RARE * counts.mean()
-    doubts = _DOUBTS if may_rise else _DOUBTS.clip(max=stage.doubt)
+    doubts = _DOUBTS if may_rise else _DOUBTS.clip(max=_LATER_DOUBT if at else _FIRST_DOUBT)
     tried = [replace(stage, doubt=float(doubt)) for doubt in doubts]
     stops = np.array([each.judge(scores, unlabelled.unfamiliarity[at]).say == 1 for each in tried])
     return tried[max(0, int((stops @ losses / len(losses) <= _LOSS).sum()) - 1)]

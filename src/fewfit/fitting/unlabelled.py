@@ -149,10 +149,10 @@ def trimmed(found: UnlabelledSet, excess_mb: float) -> UnlabelledSet:
     """Without as many of the last images as take up that much of the model's folder."""
     if excess_mb <= -_SLACK_MB or not len(found):
         return found
-    each = found.features[0].nbytes + found.signatures[0].nbytes + len(found.hashes[0])
+    each = found.features[0].nbytes + found.signatures[0].nbytes
     count = max(0, len(found) - math.ceil((excess_mb + _SLACK_MB) * 1e6 / each))
     log.info("--max-mb leaves room to keep %d of the unlabelled images for `teach`.", count)
-    return found.subset(np.arange(count))
+    return replace(found.subset(np.arange(count)), dropped=found.hashes[count:])
 
 
 def renamed(found: UnlabelledSet, classes: Mapping[str, str | None]) -> UnlabelledSet:

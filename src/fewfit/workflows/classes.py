@@ -17,7 +17,12 @@ from fewfit.fitting.unlabelled import renamed
 from fewfit.images.names import check_spellings, class_name
 from fewfit.inputs.imageset import ImageSet
 from fewfit.runtime.predictor import Predictor
-from fewfit.workflows.saving import as_teachable, checked_folder, save_with_report
+from fewfit.workflows.saving import (
+    as_teachable,
+    checked_folder,
+    keep_what_was_taught,
+    save_with_report,
+)
 
 _LONGEST_NAME = 200
 
@@ -45,6 +50,7 @@ def edit_classes(
             raise InputError("A model needs two classes, and that would leave fewer.")
         edited = relearn(edited)
         if folder:
+            keep_what_was_taught(folder, old, edited)
             save_with_report(edited, folder)
     return edited
 

@@ -171,8 +171,7 @@ def fit(
             f"With its head and its images' features the model needs {model.size_mb:.1f} MB, "
             f"over --max-mb {max_mb:g}. Raise the limit, or name a smaller --backbone."
         )
-    if folder:
-        keep_what_was_taught(folder, model)
+    keep_what_was_taught(folder, model)
     return score_and_save(model, found, tests, folder)
 
 

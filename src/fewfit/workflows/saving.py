@@ -96,15 +96,17 @@ def checked_folder(output: str | os.PathLike[str] | None) -> Path | None:
     return folder
 
 
-def keep_what_was_taught(folder: Path, model: "Classifier") -> None:
-    """Copy a model aside that `model` is to replace, if it may hold the only record of a label."""
+def keep_what_was_taught(folder: Path | None, *heirs: "Classifier") -> None:
+    """Copy aside a taught model that is to be replaced, if it has a label that no heir has."""
+    if not folder:
+        return
     from fewfit.classifier.checks import labels_of
     from fewfit.classifier.classifier import load_classifier
 
     with suppress(InputError):  # there is none, or it is damaged
         earlier = load_classifier(folder, "cpu", whole=False)
         taught = labels_of(earlier) if earlier.settings.get("taught") else {}
-        if taught.items() - labels_of(model).items():
+        if set(taught.items()).difference(*(labels_of(each).items() for each in heirs)):
             place = folder.resolve()
             names = (place.with_name(f"{place.name}.taught-{number}") for number in count(1))
             kept = shutil.copytree(place, next(each for each in names if not each.exists()))

@@ -20,7 +20,7 @@ from fewfit.progress import log
 from fewfit.runtime.predictor import Predictor
 from fewfit.workflows.evaluate import own_tests
 from fewfit.workflows.fit import are_integers, class_settings, score_and_save
-from fewfit.workflows.saving import as_teachable, checked_folder
+from fewfit.workflows.saving import as_teachable, checked_folder, keep_what_was_taught
 
 
 def teach(
@@ -90,4 +90,5 @@ def teach(
         )
         if (max_mb := settings.get("max_mb")) and taught.size_mb > max_mb:
             log.warning("It now takes %.1f MB, over its --max-mb %g.", taught.size_mb, max_mb)
+        keep_what_was_taught(folder, old, taught)
         return score_and_save(taught, found, tests, folder)
