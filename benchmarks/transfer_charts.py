@@ -33,6 +33,7 @@ def draw_density(axes: Axes, rows: Rows, colours: dict[str, tuple], lengths: lis
         colour, strength = colours[row["backbone"]], (step + 1) / len(lengths)
         axes.barh(place, 1e6 * float(row["density"]), height, color=colour, alpha=strength)
     axes.set_yticks(range(len(names)), map(title, names))
+    axes.set_xscale("log")
     axes.set_xlabel("Accuracy for each million trainable parameters")
     axes.invert_yaxis()
 
@@ -58,7 +59,9 @@ def main() -> None:
     rows = []
     for folder in options.comparisons:
         with open(folder / RESULTS_FILE, encoding="utf-8-sig", newline="") as file:
-            rows += [row for row in csv.DictReader(file) if row["tune"] == options.tune]
+            known = {row["backbone"] for row in rows}  # the first folder that has a network counts
+            found = (row for row in csv.DictReader(file) if row["backbone"] not in known)
+            rows += [row for row in found if row["tune"] == options.tune]
     rows = [row for row in rows if row["accuracy"]]
     datasets = list(dict.fromkeys(row["dataset"] for row in rows))
     lengths = sorted({int(row["epochs"]) for row in rows})
