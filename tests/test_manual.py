@@ -131,7 +131,8 @@ def test_the_tutorial_works_and_shows_what_is_printed(follow, truth):
 
     assert wording(of_fit) <= wording(printed)
     assert of_predict[0].split(",") == read_table("labels.csv")[0]
-    assert len(fewfit.load("model").training_set) == 61 + len(truth)
+    model = fewfit.load("model")
+    assert (len(model.training_set), len(model.unlabelled)) == (61 + 2, len(truth) - 2)
     for found in (labels_in("exported.csv"), folders_in("sorted"), folders_in("sorted-in-python")):
         assert agreement(found, truth) >= 0.95  # the table's edit gave one a wrong label
 

@@ -119,7 +119,8 @@ def test_the_card_states_the_fit_and_names_stay_text(hub, tiny_encoder, make_pho
 def test_the_card_tells_a_models_guesses_from_labels(hub, tiny_model, photos, cli, tmp_path):
     tiny_model.save(tmp_path / "model")
     cli("predict", tmp_path / "model", photos, "-o", tmp_path / "labels.csv")
-    fewfit.push(fewfit.teach(tiny_model, tmp_path / "labels.csv"), NAME)
+    guessed = fewfit.fit(tmp_path / "labels.csv", backbone=tiny_model.encoders)
+    fewfit.push(fewfit.teach(guessed, tiny_model.record.sources[0].parents[1]), NAME)
     assert b"15 labelled and 6 model-labelled images" in hub.repositories[NAME].files["README.md"]
 
 
