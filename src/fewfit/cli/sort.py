@@ -53,10 +53,10 @@ def sort(
     # The page writes only where its command allows, so the command allows all that it offers.
     subject = [model, images] if model else [images, "--classes", classes, "-o", f"{output}-model"]
     folders = ["--sorted", output, *(["--link"] if link else [])]
-    check = shlex.join(map(str, ["fewfit", "serve", *subject, *folders]))
+    how, words = "label a few", ["serve", *subject, *folders]
     if model and not model.is_dir():  # the page labels with neither an export nor a hub's model
-        check = shlex.join(map(str, ["fewfit", "evaluate", model, result.table]))
-    how = "label a few" if not model or model.is_dir() else "check a few rows of that table, then"
+        how, words = "check a few rows of that table, then", ["evaluate", model, result.table]
+    check = shlex.join(map(str, ["fewfit", *words]))
     note = f"No accuracy is known yet for these images. To get one, {how}:\n  {check}"
     width, total = len(f"{max(result.counts.values()):,}"), sum(result.counts.values())
     doubts = [

@@ -25,8 +25,8 @@ def assemble_shipped(name: str, file: Path | None, precision: str) -> Encoder:
     spec = BackboneSpec.model_validate_json(shipped_file(name).with_suffix(".json").read_bytes())
     if file:
         spec = spec.model_copy(update={"name": f"{name}={file.name}"})
-    layers = int8.eligible(skeleton, first_block=name == SIGLIP.name)
-    as_int8 = layers if precision in ("auto", "int8") else []
+    wanted = precision in ("auto", "int8")
+    as_int8 = int8.eligible(skeleton, first_block=name == SIGLIP.name) if wanted else []
     weights = published_weights(name, skeleton.shapes, file)
     return replace(assemble(spec, skeleton, weights, precision, as_int8), source=file)
 

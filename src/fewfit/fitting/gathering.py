@@ -35,7 +35,7 @@ def gather(
     views: np.ndarray | None = None,
 ) -> Gathered:
     """An earlier image that is given again takes its new label. `views` are the new images'."""
-    texts, guessed = new.images.labels, _guessed(new, guesses, earlier)
+    texts, guessed = new.images.labels, _guessed(new, guesses)
     unset = np.zeros(len(new.images), np.int64)
     images = TrainingSet(
         features=new.features,

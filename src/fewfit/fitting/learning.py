@@ -59,9 +59,10 @@ def learn(
     check_none_lost(images, encoded)
     encoded = closer.beside(encoded) if closer else encoded
     unchecked = UnlabelledSet.empty(encoded.features.shape[1])
-    if earlier:
-        encoded = as_first_seen(earlier, encoded)
-        encoded, unchecked = apart_from_guesses(encoded, guesses or {}, earlier, seed)
+    encoded = as_first_seen(earlier, encoded) if earlier else encoded
+    if earlier and guesses:
+        encoded, unchecked = apart_from_guesses(encoded, guesses, earlier, seed)
+        guesses = None  # none is left among the labelled images
         if len(unchecked) and encoded.hashes:
             settings = settings | {"estimate_note": _PICKED}
     taps = weighted_taps(networks, settings.get("weights"))
